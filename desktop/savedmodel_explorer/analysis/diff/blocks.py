@@ -27,6 +27,7 @@ def _group_by_layer(weights: Sequence[Weight], depth: int) -> dict[str, list[Wei
     """Group weights by the layer that holds them at some depth, in the network's order."""
     parts: dict[str, list[Weight]] = {}
     for weight in weights:
+        # A weight outside any layer is a group of its own.
         layers = weight.name.split("/")[:-1] or [weight.name]
         parts.setdefault("/".join(layers[: depth + 1]), []).append(weight)
     return parts
@@ -52,9 +53,10 @@ def _blocks(
     repeated = _find_repeated_parts(parts, depth)
     for name, own in parts.items():
         inner = _group_by_layer(own, depth + 1)
-        is_large = len(own) > total / 2 or _find_repeated_parts(inner, depth + 1)
+        holds_most = len(own) > total / 2
+        holds_blocks = holds_most or bool(_find_repeated_parts(inner, depth + 1))
         has_inner_layers = list(inner) != [name]
-        if is_large and not repeated and has_inner_layers and depth < limits.LAYER_NESTING:
+        if holds_blocks and not repeated and has_inner_layers and depth < limits.LAYER_NESTING:
             yield from _blocks(own, total, depth + 1)
         else:
             yield name, own
@@ -62,11 +64,8 @@ def _blocks(
 
 def _tree_order_key(document: Document, node: int) -> list[int]:
     """Return a key that lists a layer's weights together, in the order in which it is stored."""
-    positions = []
-    while node >= 0:
-        positions.append(_ranks(document).get(node, 0))
-        node = document.tree.parent[node]
-    return positions[::-1]
+    ranks = _ranks(document)
+    return [ranks[step] for step in document.tree.chain(node)]
 
 
 @once_per_owner
@@ -82,9 +81,10 @@ def _combine_relative_differences(changes: list[Change]) -> float | None:
         relative = change.figures.get("relative_difference")
         if difference is None or relative is None:
             return None
+        # The figures are 0 if values changed only to or from NaN or infinity.
         if difference and relative:
             difference_norms.append(difference)
-            # This recovers the norm of the values, which the figures do not hold.
+            # This recovers the larger of the old and the new norm, which the figures do not hold.
             value_norms.append(difference / relative)
     if not difference_norms:
         return 0.0

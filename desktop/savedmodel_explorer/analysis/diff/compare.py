@@ -135,8 +135,9 @@ def _loading_changes(result: Comparison) -> Iterator[Change]:
     """
     old, new = result.old, result.new
     failures = _load_failures(new)
-    own_files = new.files.keys() - old.files.keys()
-    unreadable = [error for error in result.problems if error.file in own_files]
+    # The problems are those of both models, and only the file tells whose each one is.
+    only_in_new = new.files.keys() - old.files.keys()
+    unreadable = [error for error in result.problems if error.file in only_in_new]
     if unreadable:
         failures.append(from_error(unreadable[0], Code.MODEL_FILE_CORRUPT))
     if not failures:
@@ -246,7 +247,8 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     problems[:] = _one_per_code_and_file(problems)
     is_same = all(_leaves_content_alone(change) for change in changes)
     failures = list(_loading_changes(result))
-    if pairing.across_formats and is_same and keys and not (problems or failures):
+    has_paired_tensors = bool(keys)
+    if pairing.across_formats and is_same and has_paired_tensors and not (problems or failures):
         has_layers = _has_config(old) and _has_config(new)
         result.same_content = "layers and weights" if has_layers else "weights"
     changes += failures

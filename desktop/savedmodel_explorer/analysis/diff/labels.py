@@ -18,7 +18,10 @@ _INCIDENTAL = frozenset(
     | {"config", "config_proto", "executor_type", "allowed_devices", "use_node_name_sharing"}
     | {"output_shapes", "Tin", "Tout", "token", "metadata", "message", "summarize"}
 )
-"""The attributes that are names, or that follow from the inputs."""
+"""The attributes that are taken to leave an op's result alone.
+
+They are names, messages, options for placing and running the op, and derived types and shapes.
+"""
 _SEEDS = ("seed", "seed2")
 _SHOWN_VALUES = 6
 _MOST_CONSTANT_CHARACTERS = 80
@@ -35,7 +38,11 @@ class Label(NamedTuple):
 
 
 def op_label(body: Body, position: int, with_seeds: bool) -> Label:
-    """Label an op, leaving out default values, functions and incidental attributes."""
+    """Label an op, leaving out default values, functions and incidental attributes.
+
+    Those include TensorFlow's own notes, such as `_output_shapes`. A function is left out because
+    its name is generated, so the evaluator compares its body instead.
+    """
     kind = body.kinds[position]
     settings = []
     for name, value in body.node(position).attr.items():

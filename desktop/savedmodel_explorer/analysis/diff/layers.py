@@ -113,6 +113,7 @@ def layer_changes(old: Document, new: Document, pairing: Pairing) -> Iterator[Ch
 
     Within one format, the objects tell all but the wiring.
     """
+    # Each format lays out its objects in its own way, so across formats layers pair by name.
     nodes = {} if pairing.across_formats else pairing.nodes
     pending: deque[tuple[_Path, _Path, Layer, Layer]] = deque()
     pending.append(((), (), network_of(old).model, network_of(new).model))

@@ -12,7 +12,8 @@ from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.refs import ObjectRef
 
-# These keys hold names, numbering and wiring, which the objects or their layers already tell.
+# These keys hold names, numbering and wiring, which the objects or their layers already tell,
+# and when and by which release the file was written.
 _CONFIG_NOISE = {
     "name",
     "shared_object_id",
@@ -84,6 +85,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
         function = read_function(document.meta.object_graph_def, message)
         calls = [_trace_text(trace) for trace in function.traces]
         fields["parameters"] = function.parameters or ""
+        # Neither the stored order nor the numbering of names may decide the order of the text.
         fields["traces"] = "; ".join(sorted(calls, key=without_numbering))
         fields["jit_compile"] = str(function.jit_compile)
     return fields
@@ -92,7 +94,8 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
 def _find_nodes_to_list(document: Document) -> list[int]:
     """List the nodes whose changes are reported.
 
-    Bookkeeping is left out, and so are ops, which are compared by count.
+    Bookkeeping, which the tree holds as orphans, is left out. So are the scopes and ops of a tree
+    that was made from names, since `Graphs` compares ops.
     """
     tree, graph = document.tree, document.objects
     attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
@@ -105,8 +108,8 @@ def object_changes(old: Document, new: Document, pairs: dict[int, int]) -> Itera
     """Yield the differences of two object graphs. `pairs` maps old nodes to new ones."""
     like_for_like = type(old.objects) is type(new.objects)
     ours, theirs = _find_nodes_to_list(old), _find_nodes_to_list(new)
-    listed_there, taken = set(theirs), set(pairs.values())
-    listed_here = set(ours)
+    listed_here, listed_there = set(ours), set(theirs)
+    taken = set(pairs.values())
     for node in jobs.each(old.tree.order):
         other = pairs.get(node)
         if other is None:

@@ -29,6 +29,7 @@ from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import dtypes
 
 _MOST_DETAILS = 50
+"""The most partings that one change lists, and the most changes from ops that no output needs."""
 _Feeds = dict[Link, Term]
 """The term that is fed to each input tensor of an entry point."""
 
@@ -62,7 +63,9 @@ def _paired_entry_points(old: Side, new: Side) -> Iterator[tuple[EntryPoint, Ent
         if signature.key in theirs:
             before, after = (side.flows.of_signature(signature.key) for side in (old, new))
             yield before.entry, after.entry
-    if not (ours or theirs or old.document.objects.stored or new.document.objects.stored):
+    has_objects = old.document.objects.stored or new.document.objects.stored
+    are_bare_graphs = not (ours or theirs or has_objects)
+    if are_bare_graphs:
         yield old.flows.bare.entry, new.flows.bare.entry
 
 
@@ -87,16 +90,18 @@ class _Evaluators:
         for feeds in all_feeds:
             for link, term in feeds.items():
                 position, _ = link
+                # Any other tensor that one signature feeds may be computed by the next.
                 if kinds[position] in PLACEHOLDER_OPS:
                     self._shared.setdefault(link, term)
-        self.evaluators: dict[frozenset[tuple[Link, Term]], Evaluator] = {}
+        self._by_extra_feeds: dict[frozenset[tuple[Link, Term]], Evaluator] = {}
 
     def for_feeds(self, feeds: _Feeds) -> Evaluator:
+        """Return the evaluator of all signatures that add the same feeds to the shared ones."""
         extra = {link: term for link, term in feeds.items() if self._shared.get(link) is not term}
         key = frozenset(extra.items())
-        if key not in self.evaluators:
-            self.evaluators[key] = self._side.evaluator(self._shared | extra)
-        return self.evaluators[key]
+        if key not in self._by_extra_feeds:
+            self._by_extra_feeds[key] = self._side.evaluator(self._shared | extra)
+        return self._by_extra_feeds[key]
 
 
 class Dataflow:
@@ -109,7 +114,10 @@ class Dataflow:
         self.changes: list[Change] = []
 
     def compare(self) -> None:
-        """Fill `changes` from the entry points, the saved functions and then any other ops."""
+        """Fill `changes` from the entry points, the saved functions and then any other ops.
+
+        The other ops are a last resort, for a graph that has no objects and so no saved functions.
+        """
         self._compare_entries()
         self._compare_functions()
         if not self.changes and not self._old.document.objects.stored:
@@ -133,7 +141,8 @@ class Dataflow:
             # A constant's identity is that of its ProtoTensor: the dtype, the shape and a hash.
             dtype, shape, _ = cast(tuple[str, Shape, bytes], first.new.label.identity)
             if shape and dtypes.is_inexact(dtype) and self._old.document.is_servable:
-                # Weights that were frozen into the graph are tensors to whoever gates on them.
+                # A weight that was frozen into a SavedModel counts as a tensor change too.
+                # A GraphDef's constants are among its tensors already.
                 self.changes.append(replace(change, area=Area.TENSOR, details=[]))
 
     def _input_terms(self, old: EntryPoint, new: EntryPoint) -> tuple[_Feeds, _Feeds]:
@@ -141,6 +150,7 @@ class Dataflow:
         old_feeds: _Feeds = {}
         new_feeds: _Feeds = {}
         for old_key, new_key in pair_keys(old.inputs, new.inputs):
+            # The tensor's name lets signatures that feed it under different keys share its term.
             identity = old.inputs[old_key].name
             old_feeds[_link(old.inputs[old_key])] = _input_term(self._old, identity, old_key)
             new_feeds[_link(new.inputs[new_key])] = _input_term(self._new, identity, new_key)
@@ -152,6 +162,7 @@ class Dataflow:
         ours = _Evaluators(self._old, [old_feeds for old_feeds, _ in inputs])
         theirs = _Evaluators(self._new, [new_feeds for _, new_feeds in inputs])
         outputs = []
+        # This is an ordered set, so that loops are always reported in the same order.
         used: dict[tuple[Evaluator, Evaluator], None] = {}
         for (old, new), (old_feeds, new_feeds) in zip(entries, inputs, strict=True):
             before, after = ours.for_feeds(old_feeds), theirs.for_feeds(new_feeds)
@@ -242,6 +253,7 @@ def _paired_traces(old: list[Trace], new: list[Trace]) -> list[tuple[Trace, Trac
 def _result_terms(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
     body = side.view.body(trace.name)
     # A function takes what the caller passes first, and then one argument for each capture.
+    # A damaged file may list more captures than there are arguments.
     passed = body.names[: max(0, body.argument_count - len(trace.captures))]
     arguments = [
         side.named("parameter", position, partial(str, f"the argument {name}"))
@@ -252,7 +264,10 @@ def _result_terms(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
 
 
 def _loose_ends(side: Side) -> dict[Term, None]:
-    """Return, as an ordered set, the terms of the writes and of the ops that nothing reads."""
+    """Return, as an ordered set, the terms of the writes and of the ops that nothing reads.
+
+    Savers and summaries are left out, since their constants hold names, which are no change.
+    """
     frame = side.view.frame()
     evaluator = side.evaluator({}, is_exact=False)
     ends = [

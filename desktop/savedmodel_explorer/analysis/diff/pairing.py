@@ -53,6 +53,7 @@ def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> 
             queue.append(ours)
 
     for node in jobs.each(_pop_until_empty(queue)):
+        # A leaf has nothing to pair, and skipping it only saves time.
         if not old.edges[node]:
             continue
         if node in flat_lists:
@@ -138,6 +139,7 @@ def _index_unique_spellings(names: Iterable[str], respell: Callable[[str], str])
 def pair_documents(old: Document, new: Document) -> Pairing:
     """Pair the objects of two documents by edge name, and across formats by weight name too."""
     formats = {format_of(old), format_of(new)}
+    # Damage can make a file look like another format, since `format_of` goes by its objects.
     is_damaged = any(side.problems(Part.GRAPH, Part.OBJECTS) for side in (old, new))
     across = len(formats) > 1 and not is_damaged
     first = _pair_weights_by_name(old, new) if across else {}

@@ -9,6 +9,8 @@ from savedmodel_explorer.analysis.diff.terms import Term
 from savedmodel_explorer.model.refs import Ref
 
 _MOST_PAIRS = 300_000
+"""After so many pairs of terms the search goes no deeper, which trades precision for time."""
+_AN_INPUT = "an input"
 _Pair = tuple[Term, Term]
 
 
@@ -64,11 +66,13 @@ class Partings:
                 stack += [(source, pair, False) for source in reversed(inputs)]
                 continue
             firsts = [first for source in inputs if (first := self._first.get(source))]
+            # Like ops only pass on a difference in their inputs, if the search found one there.
             if ours.label != theirs.label or not firsts:
                 here = Parting(ours, theirs, reader)
                 fresh.append(here)
                 firsts.append(here)
             self._first[pair] = firsts[0]
+        # Every search has ended by now, so the `or` is only for mypy.
         first = self._first[old, new] or Parting(old, new, None)
         return [first, *(parting for parting in fresh if parting != first)]
 
@@ -108,12 +112,12 @@ class Partings:
         was, now = self._old.describe(parting.old), self._new.describe(parting.new)
         if was == now:
             now += ", with other values" if old_label.kind == "Const" else ", with other inputs"
-        return (f"an input of {reader.name}" if reader else ""), was, now
+        return (f"{_AN_INPUT} of {reader.name}" if reader else ""), was, now
 
     def sentence(self, parting: Parting) -> str:
         """Put a parting into words that can follow the name of an output."""
         where, was, now = self.row(parting)
         if not where:
             return f"now comes from {now}, not {was}"
-        verb = "is now" if where.startswith("an input") else "now has"
+        verb = "is now" if where.startswith(_AN_INPUT) else "now has"
         return f"{where} {verb} {now}, not {was}"

@@ -49,6 +49,7 @@ class Side:
         """The terms of the top-level tensors that are not evaluated, such as variables."""
         self.tables: dict[str, Term] = {}
         """The term of each table, by the name of its resource."""
+        # The last two evaluate the init op, which reads the terms that were added before.
         self._add_assets()
         self._add_variables()
         self._add_unrestored_variables()
@@ -94,6 +95,7 @@ class Side:
             elif name in self._ids.weights:
                 self.given[position, 0] = self.named(VARIABLE, name, partial(str, name))
             elif op.kind in VARIABLE_OPS and document.tensors and name in document.tensors:
+                # No restore op names its key, but TensorFlow 1's default key is the op's name.
                 self.given[position, 0] = self._make_stored_term(name)
 
     def _find_initial_writes(self, loading: Evaluator) -> dict[Term, list[Term]]:
@@ -102,6 +104,7 @@ class Side:
             loading.tensor(self.view.output_named(init))
         fills: dict[Term, list[Term]] = defaultdict(list)
         for write in loading.writes:
+            # A custom op counts as a write, and may have no inputs.
             handle = write.inputs[0] if write.inputs else write
             while handle.label.kind == AFTER:
                 handle = handle.inputs[0]
@@ -114,6 +117,7 @@ class Side:
     def _make_filled_term(self, op: Op, fills: list[Term]) -> Term:
         label = op_label(op.frame.body, op.position, with_seeds=False)
         if not fills and op.kind in VARIABLE_OPS:
+            # Nothing fills it, so only its name tells it from other variables of its type.
             label = label._replace(identity=without_numbering(op.name))
         term = self.terms.make(label, *fills)
         self.origins.setdefault(term, op)

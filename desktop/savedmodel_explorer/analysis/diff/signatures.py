@@ -54,7 +54,9 @@ def _follows_inputs(old: Port, new: Port, freed: set[int | None]) -> bool:
 
     Old requests then still get the old shape.
     """
-    if old.shape is None or new.shape is None or len(old.shape) != len(new.shape) or old.parts:
+    if old.parts:
+        return False  # The change may be in a part's shape, which is not looked at here.
+    if old.shape is None or new.shape is None or len(old.shape) != len(new.shape):
         return False
     sizes = zip(old.shape, new.shape, strict=True)
     return all(was == now or (now is None and was in freed) for was, now in sizes)
@@ -118,7 +120,8 @@ def _meta_graph_changes(
             was, now = before.method_name, after.method_name
             if was != now:
                 method = Change(Area.SIGNATURE, ChangeKind.CHANGED, f"{key} method", was, now)
-                # A server refuses a call that does not fit the signature's method.
+                # A server that is set to check methods refuses a call that does not fit.
+                # No client can have relied on a method that was empty.
                 method.breaking = bool(was)
                 changes.append(method)
         for change in changes:
@@ -150,6 +153,7 @@ def _loose_ends(document: Document) -> Signature | None:
 
 def _loose_end_changes(old: Document, new: Document) -> Iterator[Change]:
     before = _loose_ends(old)
+    # Finding loose ends builds a flow, which is wasted if the old side has none.
     after = _loose_ends(new) if before else None
     if before and after:
         yield from _port_changes(before, after, "input")
@@ -229,6 +233,7 @@ def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
 
 
 def _meta_graphs_by_tags(document: Document) -> dict[str, "messages.MetaGraphDef"]:
+    """Return the meta graphs that a client can depend on: those served, or with signatures."""
     return {
         ",".join(sorted(meta.meta_info_def.tags)): meta
         for meta in document.model.meta_graphs

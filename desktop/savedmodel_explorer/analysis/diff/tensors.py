@@ -86,13 +86,15 @@ def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
     """
     ours, theirs = set(old.tensors or ()), set(new.tensors or ())
     keys: dict[str, str] = {}
-    # Equal keys prove nothing in a Keras 3 export, where a key is only a position in a list.
+    # Equal keys prove nothing where a key is only a position: in a Keras 3 export's list, or
+    # among the layers of one class in a Keras file, whose tree is not stored.
     keys_agree = (
         ours == theirs and old.objects.stored and old.objects.child(ROOT, ALL_VARIABLES) is None
     )
     if not keys_agree:
         for node, other in jobs.each(pairing.nodes.items()):
             before, after = old.objects.keys(node), new.objects.keys(other)
+            # An object's keys pair by position, which works only for equally many.
             if len(before) != len(after):
                 continue
             for old_key, new_key in zip(before, after, strict=True):
@@ -129,20 +131,22 @@ def _compare_tensors(old: Tensor, new: Tensor, quick: bool) -> Change | None:
     # Each class of tensor makes its identity in its own way, so only those of one class compare.
     has_checksums = old.identity is not None and type(old) is type(new)
     if has_checksums and old.identity == new.identity:
+        # A constant's identity is a hash of its data, so it leaves nothing to verify.
         if not quick and not isinstance(old, ProtoTensor):
             # Reading the data to its end verifies the checksums that were just compared.
             for tensor in (old, new):
                 for _ in tensor.unordered_blocks():
                     pass
         return None
-    if has_checksums and (
-        quick or old.dtype == "variant" or _is_vast_fill(old) or _is_vast_fill(new)
-    ):
+    # A variant's content is opaque, so only its checksum shows a change.
+    is_unmeasurable = old.dtype == "variant" or _is_vast_fill(old) or _is_vast_fill(new)
+    if has_checksums and (quick or is_unmeasurable):
         return change(new="other values")
     figures = value_difference(old, new)
     if not figures["elements_changed"]:
         return None
-    if not old.shape and dtypes.item_size(old.dtype):
+    is_one_number = not old.shape and dtypes.item_size(old.dtype) > 0
+    if is_one_number:
         was, now = (element_text(side.array()[()]) for side in (old, new))
         return change(was, now, figures=figures)
     return change(new=figures_text(figures, old.size), figures=figures)

@@ -38,7 +38,7 @@ _SAVER_OPS = re.compile(
     r"|VarIsInitializedOp"
 )
 """The ops whose nearby constants hold the names of variables, and of temporary files."""
-SWITCHES = ("Switch", "RefSwitch")
+_SWITCHES = ("Switch", "RefSwitch")
 OUTPUT, AFTER, BRANCH = "output", "after", "branch"
 """The kinds of term that are no op: a later output of an op, a value that waits for an effect,
 and the choice between the results of branches."""
@@ -128,7 +128,7 @@ def _output_terms(result: Result) -> Sequence[Term]:
 
 def _comes_from_switch(term: Term) -> bool:
     op_term = term.inputs[0] if term.label.kind == OUTPUT else term
-    return op_term.label.kind in SWITCHES
+    return op_term.label.kind in _SWITCHES
 
 
 class Evaluator:
@@ -145,7 +145,9 @@ class Evaluator:
     ) -> None:
         """Start from `given`, the terms of the inputs and variables of the top-level graph.
 
-        Only an exact evaluator heeds random seeds, and tells twins apart.
+        Only an exact evaluator heeds random seeds, and tells twins apart, which are ops that look
+        the same but give different results. Both depend on order: twins are numbered as they are
+        met, and TensorFlow numbers a graph's default op seeds as it makes the ops.
         """
         self._terms, self._inliner, self._given, self._origins = terms, inliner, given, origins
         self._tables, self._is_exact = tables, is_exact
@@ -171,10 +173,11 @@ class Evaluator:
     def function(self, name: str, arguments: Sequence[Term]) -> list[Term]:
         """Return the terms of a function's results, followed by its effect if it has one."""
         result = self._finish(self._call(name, tuple(arguments)))
-        outputs = [] if isinstance(result.outputs, Term) else list(result.outputs)
+        outputs = list(_output_terms(result))
         return [*outputs, result.effect] if result.effect else outputs
 
     def _call(self, name: str, arguments: tuple[Term, ...]) -> _Work:
+        """Make an evaluation of just one call, so that `_finish` caches it like any other."""
         return (yield _Call(name, arguments))
 
     def _finish(self, work: _Work) -> Result:
@@ -198,6 +201,7 @@ class Evaluator:
                 continue
             answer = self._calls.get(call)
             if answer is None:
+                # The next turn sends this None, which is what starts a generator.
                 active.add(call.function)
                 stack.append((self._evaluate_function(call), call))
         result: Result = answer
@@ -213,6 +217,7 @@ class Evaluator:
         return Result(results, self._effect(known, function.controls))
 
     def _effect(self, known: _Known, controls: Iterable[Step]) -> Term | None:
+        # A step on a cycle, such as the end of a loop, may have no result yet.
         return self._terms.all_of(known[step].effect for step in controls if step in known)
 
     def _term_of(self, known: _Known, tensor: Tensor) -> Term:
@@ -253,6 +258,7 @@ class Evaluator:
                 # An op in a TensorFlow 1 branch waits for a copy of the branch's condition.
                 return Result(copies, effect=copies[0])
             return Result(copies, waited)
+        # The test for "Table" only spares other ops the pattern.
         if "Table" in kind and TABLE_OPS.fullmatch(kind) and resource_name(op) in self._tables:
             return Result([self._tables[resource_name(op)]], waited)
         callees = op.callees
@@ -295,8 +301,10 @@ class Evaluator:
         value = op.attribute("value") if op.kind == "Const" else None
         if isinstance(value, messages.TensorProto):
             return constant_label(value)
-        label = op_label(op.frame.body, op.position, self._is_exact)
-        return Label("Assert") if op.kind == "Assert" else label
+        if op.kind == "Assert":
+            # Its attributes describe only what it prints.
+            return Label("Assert")
+        return op_label(op.frame.body, op.position, with_seeds=self._is_exact)
 
     def _evaluate_branches(self, op: Op, inputs: list[Term]) -> _Work:
         """Work out an If or a Case, each of whose outputs chooses among those of its branches."""

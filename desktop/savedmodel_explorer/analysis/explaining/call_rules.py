@@ -37,6 +37,7 @@ _LISTED_ARGUMENT = re.compile(r"\* (.*)")
 _SIGNATURE_NAME = re.compile(r'name: "?([^"\s]+)')
 """Captures the signature that a request asked for, from a server's answer."""
 _MOST_SIGNATURES = 20
+"""Only so many signatures are examined or named, which bounds the time and a message's length."""
 _MOST_FEATURES_NAMED = 8
 
 
@@ -86,6 +87,7 @@ def _find_lookup(document: Document, rows: int, text: str) -> Lookup | None:
     lookups = [lookup for lookup in row_lookups(document) if lookup.rows == rows]
     named = {name for groups in _NODE.findall(text) for name in groups if name}
     for lookup in lookups:
+        # At run time a node's name may have the scopes of its callers in front.
         if any(name.endswith(lookup.op.name) for name in named):
             return lookup
     return lookups[0] if lookups else None
@@ -117,11 +119,12 @@ def _explain_out_of_range(facts: Facts, match: re.Match[str]) -> Cause:
         weight, keys = embedding
     else:
         return contradicted(f"no weight with {rows:,} rows is indexed by an id")
-    who = f"The input `{listed(keys)}`" if keys else "A computed id"
+    is_traced_to_input = bool(keys)
+    who = f"The input `{listed(keys)}`" if is_traced_to_input else "A computed id"
     message = f"{who} indexes {weight.name}, which has {rows:,} rows, and it held {value}."
     fix = f"Send ids from 0 to {rows - 1:,}. Use the vocabulary that the model was trained with."
     evidence = [Evidence(weight.name, ObjectRef(weight.node))]
-    return Cause(message, fix, evidence, is_confirmed=bool(keys))
+    return Cause(message, fix, evidence, is_confirmed=is_traced_to_input)
 
 
 def _parse_argument(text: str) -> TensorType | str:
@@ -144,13 +147,7 @@ def _differences(given: list[TensorType | str], trace: Trace) -> Iterator[str]:
     for number, (value, argument) in enumerate(zip(given, trace.arguments, strict=False), 1):
         wanted = _parse_argument(argument.text)
         if isinstance(value, TensorType) and isinstance(wanted, TensorType):
-            # An argument of unknown rank fits only a trace that takes any rank.
-            is_taken = (
-                wanted.shape is None
-                if value.shape is None
-                else dtypes.accepts(wanted.shape, value.shape)
-            )
-            fits = value.dtype == wanted.dtype and is_taken
+            fits = value.dtype == wanted.dtype and dtypes.accepts(wanted.shape, value.shape)
         else:
             fits = value == wanted
         if not fits:

@@ -2,7 +2,7 @@
 
 import re
 
-from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
+from savedmodel_explorer.analysis.checks.op_uses import uses
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.keras.config import as_dict
@@ -16,16 +16,15 @@ _MOST_OPS_NAMED = 3
 
 
 def _blame_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: str = "") -> Cause:
-    """Make a cause that points at the ops of these kinds, above all those that a run needs."""
+    """Make a cause that points at the ops of these kinds: those that a run needs, or else all."""
     if not facts.document or not facts.document.ops:
         return likely(message, fix)
-    every_use = uses(facts.document, lambda kind: kind in kinds)
-    # A use has an entry if a signature or the init op runs it. Those come first.
-    found = sorted(every_use, key=lambda use: use.entry is None)
+    found = list(uses(facts.document, lambda kind: kind in kinds))
     if not found:
         # A converter rewrites some ops into others before it gives up on them.
         return likely(f"{message} The file itself has no such op.", fix)
-    needed: list[OpUse] = [use for use in found if use.entry] or found
+    # A use has an entry if a signature or the init op runs it.
+    needed = [use for use in found if use.entry] or found
     message += f" It is used by {listed((use.op.name for use in needed), _MOST_OPS_NAMED)}."
     return Cause(message, fix, [use.evidence for use in needed], command)
 

@@ -38,6 +38,7 @@ def _readings(text: str) -> list[str]:
 
     The first keeps its lines. The others join lines that a terminal wrapped within or after words.
     """
+    # UTF-16 that was decoded as UTF-8 has a zero beside each ASCII character.
     text = text[-_MOST_CHARACTERS:].replace("\0", "")
     # A JSON log record escapes its line breaks, quotes and colours.
     if _JSON_RECORD.search(text):
@@ -66,6 +67,7 @@ def explain_error(facts: Facts, text: str) -> Explanation:
         match = _last_match(rule.pattern, readings)
         cause = rule.explain(facts, match) if match else None
         if cause and cause.message not in causes:
+            # A fix may come from the table of codes, whose backticks are meant for the manual.
             causes[cause.message] = replace(cause, code=rule.code, fix=cause.fix.replace("`", ""))
     confirmed = [cause for cause in causes.values() if cause.is_confirmed]
     unconfirmed = [cause for cause in causes.values() if not cause.is_confirmed]
