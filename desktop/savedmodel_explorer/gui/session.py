@@ -96,6 +96,7 @@ class Session(QObject):
         self.document, self.host, self.tasks = document, host, tasks
         self.totals: Totals | None = None
         self.described: NetworkPart | None = None
+        """What the Overview says about the network."""
         is_huge = is_too_large_for_layer_tree(document)
         self.layer_tree: list[Entry] | None = [] if is_huge else None
         """The rows of the layers: None while they are awaited, and [] if there are none to show."""
@@ -112,9 +113,11 @@ class Session(QObject):
         self.vocabularies: dict[Vocabulary, int | None] = {}
         """The size of each vocabulary, or None if its tokens are damaged."""
         self.remarks: dict[int, str] = {}
+        """By node, a note that the object tree shows beside it."""
         self.target = Target()
         self.predicted: Predicted | None = None
         self.check_state = "checking…"
+        """How far the health check has got, or why it failed. It is "" once the check is done."""
         self.front_panel = ""
         """The title of the explaining panel in front, to which Back and Forward return."""
         self._history = [Selection(ModelRef())]
@@ -270,5 +273,5 @@ class Session(QObject):
         has_full_report = self.report and not self.report.pending
         if topic == Topic.HEALTH or (topic == Topic.VALUES and not has_full_report):
             self.check_state = self.failures[topic]
-            if self.report:
+            if self.report:  # The report of a quick or earlier check stays, marked as incomplete.
                 self.report = replace(self.report, pending=False, interrupted=True)

@@ -31,9 +31,9 @@ class Application(QApplication):
     """A later launch has passed on its list of paths, and the name to select or None."""
 
     def __init__(self, arguments: list[str]) -> None:
+        super().__init__(arguments)
         self.early_files: list[str] = []
         """The files that the system asked for before there was a window to open them in."""
-        super().__init__(arguments)
         self.file_opened.connect(self.early_files.append)
         # The older native style clips tab labels, and has no dark form.
         if sys.platform == "win32" and self.style().name() in ("windowsvista", "windows"):
@@ -57,9 +57,11 @@ class Shell(QWidget):
         self._content: QWidget | None = None
         self._is_painted = False
         self.setWindowTitle(TITLE)
+        # A damaged settings file may hold a lone surrogate, which cannot be encoded.
         stored = settings.layout.get("window", "").encode(errors="ignore")
         if not self.restoreGeometry(QByteArray.fromBase64(stored)):
             room = self.screen().availableSize() - _FRAME_ALLOWANCE
+            # The offscreen platform makes up a small screen, which would shrink a screenshot.
             is_offscreen = QApplication.platformName() == "offscreen"
             self.resize(_FIRST_SIZE if is_offscreen else _FIRST_SIZE.boundedTo(room))
 

@@ -60,7 +60,7 @@ class Task(threading.Thread):
         self.answer: Any = None
         self.error: BaseException | None = None
         self._work, self._deliver = work, deliver
-        self._dispatcher = _dispatcher()
+        self._dispatcher = _dispatcher()  # It must be made on the window's thread, not in `run`.
 
     def run(self) -> None:
         try:
@@ -188,6 +188,7 @@ class Tasks:
 def as_user_error(error: BaseException) -> ExplorerError:
     """Turn any error into one for the user. A fault of the program is logged too."""
     if isinstance(error, ExplorerError):
+        # A page may keep the error, and its frames would keep all that the work had read.
         return error.with_traceback(None)
     if isinstance(error, Cancelled):
         return ExplorerError("cancelled", None, "Cancelled", "Reload (F5) to start again.")

@@ -13,6 +13,9 @@ THEMES = ("system", "light", "dark")
 _TONE_ALIASES = {"added": "good", "removed": "error", "changed": "warning"}
 _SOLID_ICONS = ("app", "error", "warning", "info", "good")
 """The icons that are not tinted when they are selected or disabled."""
+_SELECTED_TINT = "#ffffff"
+_DISABLED_TINT = "#55838c96"
+"""A translucent grey. Qt reads eight digits as alpha, red, green and blue."""
 _MID_LIGHTNESS = 128
 _Role = QPalette.ColorRole
 
@@ -42,7 +45,10 @@ def icon(name: str) -> QIcon:
     tinted = QIcon()
     shape = drawing.pixmap(16, 16)
     tinted.addPixmap(shape)
-    for mode, tint in ((QIcon.Mode.Selected, "#ffffff"), (QIcon.Mode.Disabled, "#55838c96")):
+    for mode, tint in (
+        (QIcon.Mode.Selected, _SELECTED_TINT),
+        (QIcon.Mode.Disabled, _DISABLED_TINT),
+    ):
         tinted.addPixmap(_tint_in_place(QPixmap(shape), QColor(tint)), mode)
     return tinted
 

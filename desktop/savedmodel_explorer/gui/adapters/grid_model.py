@@ -128,8 +128,10 @@ class GridModel(QAbstractTableModel):
         if is_column:
             axis = grid.column_axis
             return "value" if axis is None else str(grid.region[axis][positions[section]])
+        # A tensor of shape (3, 0) has rows, but no element to take their index from.
         index = grid.index_at(positions[section], 0) if grid.columns else ()
         text = ",".join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)
+        # The labels belong to the first axis. A scalar has none, and it may run across instead.
         if self.row_label and index and grid.column_axis != 0:
             return f" {shorten(self.row_label(index[0]), _LONGEST_ROW_LABEL)}   {text} "
         return f" {text} "

@@ -120,6 +120,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
 
     def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
         ask_workers_to_pause()
+        # Views call this and `parent` very often, so both avoid calls of helpers where they can.
         above = parent.internalPointer() or self._root
         children = above.children or self._children(above)
         # In Qt, only the first column has children. The invalid index of the top has column -1.

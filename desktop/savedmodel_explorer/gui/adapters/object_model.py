@@ -13,7 +13,10 @@ from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree, TreeRow
 
 DEEPEST = 32
-"""A deeper object is shown below a nearby ancestor instead of below the root."""
+"""A deeper object is shown below a nearby ancestor instead of below the root.
+
+A higher limit shows more of the way to an object, but builds more rows and indents them further.
+"""
 _LEVELS_AFTER_REBASE = 8
 """The levels from that nearby ancestor down to the object, with both of them counted."""
 _LONGEST_PATH = 600
@@ -54,6 +57,7 @@ class ObjectTreeModel(LazyTreeModel[TreeRow]):
         """Find the node's own row. The model is reset if that lies outside what it shows."""
         chain = self.tree.tree.chain(node)
         route = self.tree.route(node)
+        # The present base stays while it is near enough above the node, which spares a reset.
         near_ancestors = chain[-DEEPEST:-1]
         if self.base not in near_ancestors:
             base = chain[-_LEVELS_AFTER_REBASE] if len(chain) > DEEPEST else None
@@ -68,6 +72,7 @@ class ObjectTreeModel(LazyTreeModel[TreeRow]):
         return self.tree.children(item)
 
     def cells_of(self, item: TreeRow) -> Sequence[str]:
+        # A slot's link, as under its optimizer, shows a type and a size like the slot's own row.
         is_plain_link = item.is_link and not item.is_slot
         has_size = 0 <= item.node < len(self.bytes_below) and not is_plain_link
         size = self.bytes_below[item.node] if has_size else 0

@@ -36,6 +36,7 @@ _CHECKPOINT_KINDS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATC
 
 
 def _kinds_for(document: Document) -> list[EditKind]:
+    """List the kinds of edit to offer. FIX_ONLY is never one: a finding's Fix button adds it."""
     if document.is_servable:
         return [kind for kind in EditKind if kind not in (*_CHECKPOINT_KINDS, EditKind.FIX_ONLY)]
     if document.holds_only_values:
@@ -179,7 +180,9 @@ class EditsDialog(QDialog):
     def _default_path(self) -> Path:
         document = self._session.document
         where = document.location
-        source = where.folder if document.holds_only_values and not where.unpacked else where.source
+        # A checkpoint's path is only a prefix of its files, so its copy is named after the folder.
+        is_checkpoint_on_disk = document.holds_only_values and not where.unpacked
+        source = where.folder if is_checkpoint_on_disk else where.source
         if Edit(EditKind.FREEZE) in self.edits:
             return source.with_name(f"frozen-{source.stem}.pb")
         return source.with_name(f"edited-{source.name}")
@@ -187,7 +190,7 @@ class EditsDialog(QDialog):
     def _refresh(self) -> None:
         document = self._session.document
         edits = list(self.edits)
-        known = self._session.report
+        known_report = self._session.report
         command = edit_command(document.location.shown_path, edits, self._default_path())
         self.command.show_text(command if edits else "")
         self._save.setEnabled(False)
@@ -197,7 +200,7 @@ class EditsDialog(QDialog):
             control.setEnabled(bool(edits))
 
         def preview() -> Edited:
-            report = known or run_checks(document, quick=True)
+            report = known_report or run_checks(document, quick=True)
             _draft, edited = drafted(document, edits, report)
             return edited
 
@@ -228,6 +231,7 @@ class EditsDialog(QDialog):
         if edited.written:
             self._save.setEnabled(False)
             self._open.setFocus()
+            # The outcome of the writing comes last, below the list of edits.
             bar = self.preview.verticalScrollBar()
             bar.setValue(bar.maximum())
 

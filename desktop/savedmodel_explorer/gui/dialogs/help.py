@@ -51,8 +51,8 @@ def show_shortcuts(owner: QWidget, in_menus: Iterable[tuple[str, str]]) -> None:
 def show_about(owner: QWidget, notices: str) -> None:
     """Open a dialog with the version and the licence notices."""
     texts = CodeView("Licence notices")
-    tabs = QTabWidget()
     texts.show_text(notices)
+    tabs = QTabWidget()  # Its only tab serves as a caption.
     tabs.addTab(texts, "What it is built with, and the licences")
     summary = Label("Opens TensorFlow models offline, without TensorFlow.", Tone.MUTED)
     words = column(heading(f"SavedModel Explorer {VERSION}", 1.4), summary)

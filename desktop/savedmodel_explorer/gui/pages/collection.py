@@ -25,6 +25,7 @@ from savedmodel_explorer.presentation.tone import Tone
 
 # The spaces part the last heading from the right-aligned one before it.
 _COLUMNS = ("Model", "State", "Written", "TensorFlow", "Size", "  Quick check")
+_SIZE_COLUMN = _COLUMNS.index("Size")
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
 _FOLDER_CODES = (Code.NOT_CHECKED, Code.SERVER_CONFIG_INVALID, Code.VERSION_AMBIGUOUS)
 _MOST_FINDINGS_IN_HELP = 5
@@ -59,7 +60,7 @@ def _update_entry(entry: Entry) -> None:
         if serious:
             entry.icon = serious[0].severity
         else:
-            entry.icon = entry.tone or Tone.GOOD
+            entry.icon = Tone.WARNING if surveyed.breaking else Tone.GOOD
         shown = report.findings[:_MOST_FINDINGS_IN_HELP]
         entry.help = "\n".join(finding.message for finding in shown)
 
@@ -78,7 +79,7 @@ class CollectionPage(Page):
             if served
             else ("Model", "Kind", *_COLUMNS[2:])
         )
-        self.view = OutlineView("Models", columns, numeric=[4])
+        self.view = OutlineView("Models", columns, numeric=[_SIZE_COLUMN])
         self.view.opened.connect(self.open_current)
         self.view.chosen.connect(self._enable_buttons)
         self._open = button("Open", self.open_current)
@@ -99,6 +100,7 @@ class CollectionPage(Page):
         self._timer.timeout.connect(self._refresh)
         self._refresh()
         self.view.show_entries(self._group_by_model())
+        # In a repository the first row is a model's heading, and its versions lie below it.
         route = [0, self._served_position()] if served else [0]
         self.view.setCurrentIndex(self.view.outline.index_along(route))
 

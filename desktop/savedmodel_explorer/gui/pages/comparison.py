@@ -96,8 +96,8 @@ class ComparisonPage(Page):
         self.picture = ChangePicture(result, self.tasks)
         self.tabs.addTab(self.picture, "Picture")
         self.blocks = Browser("What moved, by block")
-        if table := by_block(result):
-            self.blocks.show_blocks(table)
+        if block_summary := by_block(result):
+            self.blocks.show_blocks(block_summary)
             self.tabs.addTab(self.blocks, "By block")
         self.tabs.currentChanged.connect(self._show_difference)
         self._subtracted: list[Tensor] = []
@@ -105,7 +105,10 @@ class ComparisonPage(Page):
         body = split(self.view, self.tabs, 0.55)
         self.setLayout(column(self.header, body, grow=body, spacing=0))
         self.header.show_problems(result.problems)
-        self.try_both.setVisible(old is not new and bool(may_compute(old) and may_compute(new)))
+        is_compared_with_itself = old is new
+        self.try_both.setVisible(
+            not is_compared_with_itself and bool(may_compute(old) and may_compute(new))
+        )
         self.setFocusProxy(self.view)
         areas = changes.merged_tree(result)
         self.view.show_entries(areas)
@@ -113,7 +116,9 @@ class ComparisonPage(Page):
         if result.changes:
             first_open = next((position for position, area in enumerate(areas) if area.expanded), 0)
             self.view.setCurrentIndex(self.view.outline.index_along([first_open, 0]))
-        if table and not result.breaking:
+        # The summary opens in front, unless there is a breaking change to read first. This comes
+        # last, because selecting a change leaves the summary.
+        if block_summary and not result.breaking:
             self.tabs.setCurrentWidget(self.blocks)
 
     def _explain(self, entry: Entry) -> None:

@@ -39,6 +39,7 @@ from savedmodel_explorer.presentation.tone import Tone
 _PANES_SHARE = 0.68
 _PROBLEMS_SHARE = 0.32
 _LEAST_PROBLEMS_HEIGHT = 150
+_CHECKING_ICON = "search"
 
 
 class DocumentPage(Page):
@@ -114,11 +115,12 @@ class DocumentPage(Page):
         if not report:
             if Topic.HEALTH in self.session.failures:
                 return [StatusBadge("Not checked", Tone.WARNING, "problems")]
-            return [StatusBadge("Checking…", "search", "problems")]
+            return [StatusBadge("Checking…", _CHECKING_ICON, "problems")]
+        # The page is first painted without the modules of the checks.
         from savedmodel_explorer.analysis.checks.finding import tally
 
         is_done = not report.pending and not report.interrupted
-        health = StatusBadge("Health", Tone.GOOD if is_done else "search", "problems")
+        health = StatusBadge("Health", Tone.GOOD if is_done else _CHECKING_ICON, "problems")
         if report.findings:
             health = StatusBadge(tally(report.findings), report.findings[0].severity, "problems")
         if not scan:
@@ -158,6 +160,7 @@ class DocumentPage(Page):
         """List the titles of the panels to try for a selection, best first. "" matches no panel."""
         front = self.right.kind.title
         origin = selection.origin
+        # A panel that is not built yet gives None, as does a selection without an origin.
         was_made_in_front = origin is not None and origin is self.right.built.get(front)
         titles = [selection.panel]
         if was_made_in_front:
@@ -272,7 +275,8 @@ class DocumentPage(Page):
         self.inspector.focus()
 
     def _select_parent(self, ref: Ref) -> None:
-        _name, parent = naming.steps_to(self.document, ref)[-2]
+        *ancestors, _itself = naming.steps_to(self.document, ref)
+        _name, parent = ancestors[-1]
         self.session.select(parent)
 
     def commands(self) -> Commands:

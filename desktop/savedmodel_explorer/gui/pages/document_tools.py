@@ -125,7 +125,8 @@ class DocumentTools:
         is_served = document.is_servable and document.public_signatures
         is_object = isinstance(ref, ObjectRef | TensorRef) and ref != ObjectRef(ROOT)
         is_checkpoint = document.holds_only_values
-        is_editable = (is_checkpoint and is_object) or (
+        is_keras_file = document.objects.has_layers
+        can_edit_selection = (is_checkpoint and is_object) or (
             is_served and relations.signature_key(document, ref)
         )
         code = best_code(session.loaders)
@@ -139,12 +140,9 @@ class DocumentTools:
             "warmup": (is_served, self._ask_for_warmup),
             "validate": (is_served, partial(self._show_paste_dialog, is_error=False)),
             "explain": (True, partial(self._show_paste_dialog, is_error=True)),
-            "edit": (
-                document.meta or is_checkpoint or document.objects.has_layers,
-                self.edit,
-            ),
+            "edit": (document.meta or is_checkpoint or is_keras_file, self.edit),
             "mend": (session.mend, lambda: session.followed.emit(session.mend)),
-            "rename": (is_editable, partial(self._edit_selection, "rename")),
-            "drop": (is_editable, partial(self._edit_selection, "drop")),
+            "rename": (can_edit_selection, partial(self._edit_selection, "rename")),
+            "drop": (can_edit_selection, partial(self._edit_selection, "drop")),
         }
         return {name: action for name, (possible, action) in offered.items() if possible}
