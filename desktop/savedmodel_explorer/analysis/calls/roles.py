@@ -36,13 +36,13 @@ class InputRole:
 
 
 def is_named_as_mask(key: str) -> bool:
-    """Say whether an input's key is one that transformers or keras-hub gives to a mask."""
+    """Say whether an input's key is a mask's in transformers, keras-hub or TensorFlow Hub."""
     return key.endswith(("attention_mask", "padding_mask", "input_mask"))
 
 
 def _find_measured_inputs(flow: Flow, ids: Tensor) -> Iterator[str]:
     """Yield the inputs along whose length some ids count up, as positions do."""
-    way = flow.trace_back(ids, {**CARRIED_INPUT, "BroadcastTo": 0, "Tile": 0})
+    way = flow.trace_back(ids, {**CARRIED_INPUT, "BroadcastTo": 0})
     ranges = [step for step, _ in way if step.kind == "Range" and len(step.inputs) == 3]
     limits = [step.inputs[1] for step in ranges]
 
@@ -61,18 +61,21 @@ def _count_rows(lookup_and_ids: tuple[Lookup, Tensor]) -> int:
 
 
 def input_roles(document: Document, signature: Signature) -> dict[str, InputRole]:
-    """Find the role of each input of a signature, by following its flow."""
+    """Find the role of each input of a public signature, by following its flow."""
     roles = {key: InputRole(is_mask=is_named_as_mask(key)) for key in signature.inputs}
-    if not document.flows or signature.is_internal:
+    if not document.flows:
         return roles
     flow = document.flows.of_signature(signature.key)
 
     def feeding(tensor: Tensor) -> Iterator[tuple[InputRole, set[str]]]:
         """Yield each input whose values a tensor carries, with the kinds of op on the way."""
         way = flow.trace_back(tensor, CARRIED_INPUT)
+        # An input may itself be a PlaceholderWithDefault, which is then no op on the way.
         kinds = {step.kind for step, _ in way if not flow.is_input(step)}
+        # This leaves out plain copies, such as Identity.
         through = kinds & CARRIED_INPUT.keys()
         keys = (flow.input_keys.get(earlier) for earlier in way)
+        # The flow keys the parts of a composite input as KEY/NUMBER, and those have no role.
         return ((roles[key], through) for key in keys if key in roles)
 
     # All the ops of one branch take the same condition.
@@ -101,7 +104,8 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
         for key in _find_measured_inputs(flow, ids):
             if key in roles:
                 roles[key].positions, roles[key].longest = lookup, lookup.rows
-    # Some families count positions from the tokens themselves, and say so only in their card.
+    # The card's limit wins. A family such as RoBERTa counts positions from the tokens themselves,
+    # which the search above misses, and takes fewer tokens than its table has rows.
     for role in roles.values():
         if role.indexes and (length := card_of(document).max_length):
             role.longest = length

@@ -127,6 +127,7 @@ class Rows:
             # No column is of any use, so the error asks for the optional features too.
             self._require_columns(list(features))
         columns = [self._column(name, features[name].dtype) for name in names]
+        # A column of whole numbers would otherwise be serialized as an int64 feature.
         columns = [
             list(map(float, column)) if features[name].dtype == "float32" else column
             for name, column in zip(names, columns, strict=True)
@@ -155,6 +156,7 @@ class Rows:
         note += (
             f" in the order {listed(self.header, 20)}" if has_header else ", read without a header"
         )
+        # For an input of (batch, steps, features), the whole file may be a single sequence.
         if len(example_shape) == 2:
             steps, features = example_shape
             if features == width and steps in (None, len(rows)):

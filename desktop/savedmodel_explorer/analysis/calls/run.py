@@ -58,10 +58,10 @@ def risks(document: Document) -> list[tuple[str, str]]:
     report = run_checks(document, checks=[Check(check.__name__, check) for check in checks])
     lines: list[tuple[str, str]] = [(finding.code, finding.message) for finding in report.findings]
     evidence = [item for finding in report.findings for item in finding.evidence]
-    named = {item.ref for item in evidence if item.ref}
+    already_reported = {item.ref for item in evidence if item.ref}
     # What a scan cannot read is no fault of the model, so no check reports it.
     for risk in scan_document(document, every=False).risks:
-        if risk.kind == RiskKind.OPAQUE and risk.ref not in named:
+        if risk.kind == RiskKind.OPAQUE and risk.ref not in already_reported:
             lines.append((risk.kind, risk.message))
     return lines
 
@@ -92,6 +92,7 @@ def find_python(named: str = "") -> str:
     """Return a Python that has TensorFlow: the named one, or else the first on PATH."""
     jobs.begin("Looking for TensorFlow")
     if named:
+        # The child starts in another folder. Links stay, since a venv's Python may be one.
         path = os.path.abspath(shutil.which(named) or os.path.expanduser(named))
         if not _has_tensorflow(path):
             cause = (

@@ -19,10 +19,15 @@ from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
 
 _MASK_TYPES = ("bool", "int32", "int64", "float32")
+"""The dtypes in which a mask is filled with ones. warmup_file.py has a field for each."""
 _SIDES = (1, 8, 32, 64, 224)
 """The sizes that are tried, in this order, for a free axis such as an image's height."""
 _ROW_SPLITS_LIMIT = 1000
-"""Only an input with fewer elements than this is filled as the row splits of a ragged value."""
+"""Row splits of this length or more are left as zeros, which do not fit the one element.
+
+The file sets that length, and `SampleInput.values` is a real list that the snippets spell out.
+The number is a judgement: a higher one serves larger fixed batches, with longer snippets.
+"""
 
 
 @dataclass
@@ -95,11 +100,13 @@ def _smallest_shape(port: Port) -> tuple[int, ...]:
 
 
 def _takes_ragged(document: Document, signature: Signature) -> bool:
+    """Say whether a signature calls a function that was traced with a ragged argument."""
     reach = document.reach_of(signature.key)
     traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
     if not reach:
         return False
     called = (traces[name] for name in reach.frames if name in traces)
+    # Searching the message's text finds the spec at any depth of lists and dictionaries.
     return any("RAGGED_TENSOR_SPEC" in str(trace.canonicalized_input_signature) for trace in called)
 
 
@@ -118,6 +125,7 @@ def _could_be_sparse(indices: SampleInput, dense_shape: SampleInput) -> bool:
     return (
         indices.dtype == dense_shape.dtype == "int64"
         and dense_shape.shape == indices.shape[1:]
+        # A dense shape has one element for each axis.
         and dense_shape.size <= limits.TENSOR_RANK
     )
 
@@ -224,6 +232,7 @@ def any_call(document: Document, key: str | None) -> Call:
         _sample(name, port, InputRole(is_mask=is_named_as_mask(name)), None)
         for name, port in input_ports.items()
     ]
+    # Where sizes are free, the network may have found some at which its layers fit.
     if network.default_inputs:
         for sample in inputs:
             if sizes := network.default_inputs[sample.key].shape:

@@ -89,6 +89,7 @@ def tokenized(
     ids = np.zeros((len(token_rows), fixed or longest), np.int64)
     mask = np.zeros_like(ids)
     for row, tokens in enumerate(token_rows):
+        # A token has no id if its vocabulary lacks it and has no id for unknown tokens.
         ids[row, : len(tokens)] = [number or 0 for _, number in tokens]
         mask[row, : len(tokens)] = 1
     if len(token_rows) > 1:

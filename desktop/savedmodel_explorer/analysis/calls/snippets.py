@@ -91,6 +91,7 @@ def _feature_line(slot: str, feature: Feature) -> str:
 
 def _name_variable(call: Call, sample: SampleInput, stem: str) -> str:
     """Name the variable for a record or an image: STEM for the first, then STEM_2 and so on."""
+    # Only records and images have `text`, and each of the two kinds is numbered by itself.
     alike = [
         other
         for other in call.inputs
@@ -239,8 +240,10 @@ def python(call: Call) -> str:
             # A loaded signature takes a sparse input as three dense arguments.
             values |= {f"{key}_{part}": code for part, code in parts.items()}
     packages = set(map(package_of, foreign_types(document)))
-    needs_tags = len(document.model.meta_graphs) > 1 or not document.tags
-    tags = f", tags={document.tags!r}" if needs_tags else ""
+    # Only a choice among meta graphs needs tags. An empty set is shown too, which is harmless.
+    shows_tags = len(document.model.meta_graphs) > 1 or not document.tags
+    tags = f", tags={document.tags!r}" if shows_tags else ""
+    # Without Keras 2, loading an optimizer's slot variables fails for lack of `add_slot`.
     keras_note = [_NEEDS_KERAS_2] if document.objects.slots else []
     lines = [
         "import tensorflow as tf",

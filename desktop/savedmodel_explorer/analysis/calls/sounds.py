@@ -17,6 +17,7 @@ from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.schema import dtypes
 
 _USUAL_RATES = (8000, 16000, 22050, 44100, 48000)
+"""An input that is this many samples long probably takes one second at that rate."""
 
 
 def stored_rate(document: Document) -> int | None:
@@ -29,6 +30,7 @@ def stored_rate(document: Document) -> int | None:
             if step.kind == "Mfcc" and len(step.inputs) > 1:
                 sample_rate = step.inputs[1]
                 rates += flow.types.inferred(sample_rate).values or ()
+    # Most layers have no such setting, and a file may hold any JSON value in it.
     return next((rate for rate in rates if type(rate) is int), None)
 
 

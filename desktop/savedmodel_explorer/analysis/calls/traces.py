@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.model.objects.functions import TENSOR_SPEC, Function, Trace
 
-_CONTAINERS_ONLY = re.compile(r"(?!.*\b(?!zeros)\w+\()", re.DOTALL)
-"""Matches text that calls nothing but tf.zeros.
+_OTHER_CALL = re.compile(r"\b(?!zeros)\w+\(")
+"""Matches a call of anything but tf.zeros.
 
 A sparse value or a named tuple is printed as a call too, and one that this module cannot write.
 """
@@ -29,8 +29,9 @@ def _write_call(expression: str, trace: Trace, keywords: list[str] | None, free_
 
     values = [TENSOR_SPEC.sub(zeros, argument.text) for argument in trace.arguments]
     names = [argument.name for argument in trace.arguments]
-    if not trace.known or not all(map(_CONTAINERS_ONLY.match, values)):
+    if not trace.known or any(map(_OTHER_CALL.search, values)):
         return ""
+    # A bare concrete function takes its tensors flat, each under a keyword.
     if keywords is not None:
         tensors = [zeros(spec) for spec in _tensor_specs(trace)]
         if len(tensors) != len(keywords):

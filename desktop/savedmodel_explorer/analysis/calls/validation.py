@@ -27,7 +27,7 @@ _LAYOUTS = ("instances", "inputs", "examples")
 _INTEGER_RANGES = {"int64": (-(2**63), 2**63), "uint64": (0, 2**64), "uint32": (0, 2**32)}
 """The lowest value of each dtype, and one more than its highest."""
 _INT32_RANGE = (-(2**31), 2**31)
-"""The range that holds for every other integer dtype."""
+"""The server checks int8, uint8 and int16 only against this range, as it does int32."""
 _ASCII_WHITE_SPACE = re.compile(r"[ \t-\r]")
 _MOST_FAULTS = 50
 
@@ -159,7 +159,8 @@ def _key_faults(call: Call, given: Collection[str], where: str, is_rows: bool) -
     missing = [key for key in keys if key not in given]
     for key in missing:
         yield Fault(key, f"{where} lacks the input {key}.")
-    # The columnar form passes over keys that it does not know.
+    # The columnar form passes over keys that it does not know, but where an input is missing,
+    # such a key may be its misspelt name.
     if is_rows or missing:
         unknown = [key for key in given if key not in keys]
         for key in unknown:
@@ -237,8 +238,9 @@ def _is_list_of_objects(value: Any) -> bool:
 def _example_faults(call: Call, body: dict[str, Any]) -> Iterator[Fault]:
     examples = body["examples"]
     outputs = set(call.signature.outputs)
-    has_outputs = outputs == {"outputs"} or outputs <= {"classes", "scores"}
-    if list(call.signature.inputs) != ["inputs"] or not has_outputs:
+    fits_regress = outputs == {"outputs"}
+    fits_classify = outputs <= {"classes", "scores"}
+    if list(call.signature.inputs) != ["inputs"] or not (fits_regress or fits_classify):
         yield Fault(
             None, f'{call.signature.key} is no classify or regress signature; use "inputs".'
         )

@@ -13,6 +13,7 @@ from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef
 
 
 def _find_recursive_functions(computation: Computation) -> Iterator[Evidence]:
+    # `call_sites` also lists names that are no function of the library.
     callers = {
         name: {site.function for site in sites}
         for name, sites in computation.call_sites.items()

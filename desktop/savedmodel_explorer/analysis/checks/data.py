@@ -62,6 +62,7 @@ def _look_at(tensor: Tensor) -> _Anomalies:
         head = _look_at(ArrayTensor("", stored))
         fill = _look_at(ArrayTensor("", stored[-1:]))
         repeats = tensor.size - stored.size
+        # Such a tensor is a frozen graph's constant, whose magnitude is never reported.
         return _Anomalies(head.nan + repeats * fill.nan, head.inf + repeats * fill.inf)
     for block in tensor.blocks():
         # Such a block has no NaN or Inf, and is read only for its checksum.
@@ -102,7 +103,8 @@ def _find_sound_pieces(pieces: Iterable[Tensor]) -> set[Tensor]:
 def _name_last_good_checkpoint(document: Document) -> str:
     """Name the last good checkpoint, where the latest of a run was asked for."""
     where = document.location
-    if len(checkpoints_of(document)) < 2 or not (where.by_state or where.others):
+    is_picked_from_folder = where.by_state or bool(where.others)
+    if len(checkpoints_of(document)) < 2 or not is_picked_from_folder:
         return ""
     timeline = timeline_of(where)
     good = timeline.name_at(timeline.last_good)
@@ -117,6 +119,7 @@ def _describe_damage(path: Path, failed: list[ShardTensor], all_in_file: list[Sh
         # A transfer in text mode adds bytes, such as a CR before each LF.
         if size > expected:
             head = file.read(0, min(size, _SAMPLE_BYTES))
+            # The extra bytes are already evidence, so one sign is enough.
             if mangled := damage.text_transfer(head, least_signs=1):
                 return mangled
         tail_start = size - _ZERO_TAIL_BYTES
@@ -130,6 +133,8 @@ def _describe_damage(path: Path, failed: list[ShardTensor], all_in_file: list[Sh
         all_have_zero_runs = all(map(has_zero_run, failed[:_MOST_SAMPLED_TENSORS]))
     if all_have_zero_runs or (has_zero_tail and last in failed):
         return "is partly filled with zeros, as after an interrupted download or a crash"
+    # Another save changes many tensors, though not the frozen ones, and a flipped byte only one.
+    # A third is a judgement between the two.
     a_third_failed = 3 * len(failed) >= len(all_in_file)
     if size != expected or (len(failed) > 1 and a_third_failed):
         return "belongs to another save than its index, such as another training step"
@@ -245,6 +250,7 @@ def values(context: Context) -> Iterator[Finding]:
             non_finite[name] = Evidence(text, TensorRef(piece.key))
     if skipped:
         context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
+    # A corrupt index has been reported, and would be the cause of these errors.
     if unreadable and not context.report.has(Code.INDEX_CORRUPT):
         yield from_error(unreadable[0], Code.SHARD_MISSING)
     if failed:
@@ -253,6 +259,6 @@ def values(context: Context) -> Iterator[Finding]:
         message = f"NaN or Inf in {counted(len(non_finite), 'tensor')}: {listed(non_finite, 2)}."
         message += _name_last_good_checkpoint(context.document)
         yield Finding(Code.NON_FINITE_WEIGHTS, message, list(non_finite.values()))
-    # A frozen graph's constants are not all weights.
+    # A frozen graph's constants are not all weights, so a huge one proves nothing.
     elif huge and not failed and not context.document.keeps_weights_as_constants:
         yield from _report_huge_weights(context.document, huge)

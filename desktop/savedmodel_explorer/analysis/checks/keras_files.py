@@ -17,6 +17,7 @@ from savedmodel_explorer.schema.keras_table import newest_keras
 def suffix(context: Context) -> Iterator[Finding]:
     """Report a Keras file whose suffix does not fit its content."""
     file = context.document.keras_file
+    # A file that came out of an archive is a temporary copy, which is no use renaming.
     if file and file.proper_name and not context.document.location.unpacked:
         path = file.files[0]
         if file.proper_name.endswith(".weights.h5"):
@@ -76,6 +77,7 @@ def forced_training(context: Context) -> Iterator[Finding]:
 def loadable(context: Context) -> Iterator[Finding]:
     """Report a file that the newest Keras 3 and Keras 2 both refuse, with no remedy."""
     file = context.document.keras_file
+    # Damage has findings of its own, and a pretrained model is loaded by its publisher's library.
     if not file or not file.config or file.problem or file.publisher:
         return
     reasons = []

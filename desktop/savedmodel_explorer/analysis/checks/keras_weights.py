@@ -41,6 +41,7 @@ def _find_misfits(layer: Layer, path: tuple[str, ...]) -> Iterator[Evidence]:
 
 def _may_store_otherwise(layer: Layer) -> bool:
     is_quantized = "quantiz" in str(layer.settings.get("dtype")).lower()
+    # This class may store a kernel_scale beside its kernel and bias.
     is_ternary = layer.class_name == "TernaryDense"
     return is_quantized or is_ternary or any(map(layer.settings.get, _OTHER_STORAGE))
 
@@ -63,8 +64,10 @@ def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
 
 
 def _has_only_plain_weights(layer: Layer) -> bool:
+    """Say whether a leaf stores just its usual weights, or a parent adds none to its layers'."""
     if not layer.layers:
         return layer.needed_weights is not None and not _may_store_otherwise(layer)
+    # These wrappers can have weights of their own, such as SpectralNormalization's vector.
     return is_traceable(layer) and layer.class_name not in TRANSPARENT_WRAPPERS
 
 
@@ -117,10 +120,10 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     doubtful = set(_inside_custom_layers(model))
     doubtful.update(inner for _, inner in every_layer(by_name))
     layers = list(every_layer(model.layers))
-    saved = {layer.name for _, layer in layers if layer.own_weights}
+    names_with_weights = {layer.name for _, layer in layers if layer.own_weights}
     unchecked: dict[str, list[str]] = {}
     for path, layer in layers:
-        is_shared = layer.name in saved and bool(layer.needed_weights)
+        is_shared = layer.name in names_with_weights and bool(layer.needed_weights)
         if why := _why_unchecked(layer, is_placed=layer not in doubtful, is_shared=is_shared):
             unchecked.setdefault(why, []).append("/".join(path))
         elif layer.needed_weights:
