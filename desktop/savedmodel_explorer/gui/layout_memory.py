@@ -11,6 +11,7 @@ _SAVE_DELAY_MS = 400
 
 def recall(host: Host, name: str) -> QByteArray:
     """Return the Qt state that the settings hold under a name, which is empty if there is none."""
+    # Damaged settings can hold a lone surrogate, which JSON allows and UTF-8 does not.
     return QByteArray.fromBase64(host.settings.layout.get(name, "").encode(errors="ignore"))
 
 

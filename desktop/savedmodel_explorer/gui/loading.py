@@ -85,6 +85,7 @@ class Pause:
 
 def _title(source: "Source") -> str:
     if isinstance(source, str | Path):
+        # The absolute path gives "." a name. Only a root has none even then.
         return os.path.basename(os.path.abspath(source)) or str(source)
     return source.title if isinstance(source, Location) else source.location.title
 
@@ -96,8 +97,8 @@ def _open_source(source: "Source") -> "Document":
     if isinstance(source, Again):
         return opening.reopen(source.document)
     if isinstance(source, str | Path):
-        return opening.open_document(source, None)
-    return source if isinstance(source, Document) else opening.read_document(source, None)
+        return opening.open_document(source)
+    return source if isinstance(source, Document) else opening.read_document(source)
 
 
 def _prepare_first_paint(document: "Document", raw: bool) -> None:
@@ -117,6 +118,7 @@ def _start_worker(source: "Source") -> child_calls.Stream | None:
     """Start studying a model on another core, unless it is small enough to be done sooner here."""
     if not isinstance(source, Location):
         return None
+    # A thread also serves if no child starts, or for a checkpoint's prefix, which has no size.
     with suppress(OSError, child_calls.ChildFailed):
         if os.path.getsize(source.file or source.path) > WORKER_FROM_BYTES:
             return child_calls.Stream("study_model", source)

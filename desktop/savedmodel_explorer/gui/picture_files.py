@@ -20,9 +20,11 @@ _PNG_SCALE = 2
 _LONGEST_SIDE = 30_000
 """The longest side of a PNG, in pixels."""
 _MOST_PIXELS = 40e6
-_POINTS_PER_PIXEL = 0.75
+"""A larger PNG is scaled down, which trades sharpness for memory: a pixel takes four bytes."""
+_POINTS_PER_PIXEL = 72 / 96
+"""An inch has 72 points in a PDF, and 96 pixels in an SVG."""
 _LONGEST_PAGE = 14_000
-"""The longest side of a page, in points. PDF readers refuse a longer one."""
+"""The longest side of a page, in points. It stays below Acrobat's limit of 14,400."""
 
 
 def _render_svg(svg: bytes, is_pdf: bool) -> bytes:

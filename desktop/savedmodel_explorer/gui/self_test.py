@@ -16,7 +16,7 @@ from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref, SignatureRef
 
 _VALUE_MODES_VISITED = 3
-"""The number of the Values panel's tabs that are opened, counted from the first."""
+"""The Values panel's first tabs are Grid, Heatmap and Histogram. The others may be hidden."""
 
 
 def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> Iterator[str]:

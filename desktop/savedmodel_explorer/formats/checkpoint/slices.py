@@ -24,6 +24,7 @@ def _encode_signed(value: int) -> bytes:
     length = math.ceil(value_bits / 7)
     twos_complement = value % (1 << (8 * length))
     length_bits = ((1 << length) - 1) << (7 * length)
+    # The leading bits become ones for a positive number, and zeros for a negative one.
     return (twos_complement ^ length_bits).to_bytes(length, "big")
 
 
@@ -31,7 +32,8 @@ def slice_key(name: bytes, part: "messages.TensorSliceProto") -> bytes:
     """Encode the table key under which one slice of a tensor is stored.
 
     The key is TensorFlow's OrderedCode of a zero, the name, the rank, and each axis's start and
-    length. The bytes 00 01 end the name, so inside it 00 and FF are escaped.
+    length, which is -1 for a whole axis. The bytes 00 01 end the name, so inside it 00 and FF are
+    escaped.
     """
     escaped = b"\0\xff".join(run.replace(b"\xff", b"\xff\0") for run in name.split(b"\0"))
     rank = len(part.extent)
@@ -156,6 +158,7 @@ class SlicedTensor(Tensor):
                 in_out.append(slice(first, last))
                 in_piece.append(range(both.start - axis.start, both.stop - axis.start, both.step))
             if all(in_piece):
+                # Without the ellipsis, a scalar string would be stored as an array in `out`.
                 index: Any = (*in_out, ...)
                 out[index] = piece.read(tuple(in_piece))
         return out

@@ -22,6 +22,7 @@ _UNCOMPRESSED, _SNAPPY = 0, 1
 _CRC_MASK_DELTA = 0xA282EAD8
 _UINT32_BYTES = 4
 _MOST_DIAGNOSED_BYTES = 2**24
+"""How much of a damaged file is searched for the cause. More would cost time and memory."""
 _ENTRIES_PER_STEP = 256
 _MOST_KEY_GROWTH = 64
 """How many times a block's size its shared prefixes may add up to.

@@ -99,7 +99,7 @@ def copy_bundle(
         start = data.tell()
         if text is not None:
             _write_text(text, entry, data)
-        elif entry.size:
+        elif entry.size:  # An empty tensor has nothing to fetch from its shard.
             shard = source.shards[entry.shard_id]
             part = Member(shard.path, entry.size, shard.path, shard.stamp, entry.offset)
             data.writelines(part.blocks())

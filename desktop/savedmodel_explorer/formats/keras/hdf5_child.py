@@ -76,8 +76,9 @@ def _dtype_name(dtype: Any) -> str:
     # HDF5 has no bfloat16, so such values are stored as two opaque bytes.
     if dtype.kind == "V" and dtype.itemsize == 2:
         return "bfloat16"
-    known = dtype.kind in NUMERIC_KINDS and dtype.name not in ("float128", "complex256")
-    return str(dtype.name) if known else "invalid"
+    is_long_double = dtype.name in ("float128", "complex256")
+    is_in_tensorflow = dtype.kind in NUMERIC_KINDS and not is_long_double
+    return str(dtype.name) if is_in_tensorflow else "invalid"
 
 
 def _storage_refusal(dataset: Any) -> tuple[str, str]:
@@ -115,6 +116,7 @@ class _Lister:
         if (encoded := stored.encode()) not in self._types:
             dtype = stored.dtype
             name = _dtype_name(dtype)
+            # HDF5 has types that NumPy only approximates, such as a 12-bit integer in 4 bytes.
             is_plain = name not in ("string", "invalid") and stored == h5py.h5t.py_create(dtype)
             self._types[encoded] = name, dtype, is_plain
         return self._types[encoded]
@@ -144,6 +146,7 @@ class _Lister:
         import h5py
 
         listing = self.listing
+        # Hard links can reach a group twice, and can form a cycle.
         seen = {root}
         pending = deque([("", root)])
         while pending:

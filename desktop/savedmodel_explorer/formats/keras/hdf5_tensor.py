@@ -17,6 +17,7 @@ from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices,
 from savedmodel_explorer.schema import dtypes
 
 CHILD_SECONDS = 3600
+"""A last resort, long enough for a vast file. A child that loops is ended sooner, by its Pulse."""
 _LONGEST_DETAIL = 160
 
 
@@ -81,6 +82,7 @@ class Hdf5Tensor(Tensor):
     """A dataset that is read where it lies, or else from its decoded copy."""
 
     def __init__(self, facts: DatasetFacts, member: Member, decoded: Decoded) -> None:
+        # A preset may prefix `key` later, so the dataset is always sought by `facts.key`.
         self.key = facts.key
         self.dtype = facts.dtype
         self.nbytes = facts.nbytes
@@ -111,6 +113,7 @@ class Hdf5Tensor(Tensor):
 
     def _read(self, region: Region) -> Array:
         if self.dtype == "string":
+            # A scalar has the empty region, and indexing with () would give an item, not an array.
             return self._strings[as_slices(region)] if region else self._strings
         source: AbstractContextManager[files.OpenFile]
         if self.facts.offset is None:

@@ -31,7 +31,7 @@ class KerasFile:
 
     form: KerasForm
     files: list[Path]
-    """The files on disk. The first is the one that describes the model."""
+    """The files on disk. Unless the model is a folder, the first is the one that describes it."""
     members: dict[str, Member] = field(default_factory=dict)
     """The files inside an archive or a folder, by name."""
     version: str = ""
@@ -66,7 +66,7 @@ class KerasFile:
 
         Keras picks its reader by the suffix.
         """
-        name = self.files[0].name if self.files else ""
+        name = self.files[0].name
         stem = _KERAS_SUFFIX.sub("", name)
         if self.form == KerasForm.ARCHIVE:
             return "" if name.endswith(".keras") else f"{stem}.keras"
@@ -75,6 +75,8 @@ class KerasFile:
         if self.has_named_weights or self.config:
             fits = name.endswith((".h5", ".hdf5")) and not name.endswith(".weights.h5")
             return "" if fits else f"{stem}.h5"
+        # The newer layout numbers each layer's weights, in a group called vars.
         is_numbered = any(group.endswith("vars") for group in self.groups)
+        # A LoRA adapter has that layout too, under a suffix of its own.
         fits = name.endswith((".weights.h5", ".lora.h5"))
         return f"{stem}.weights.h5" if is_numbered and not fits else ""

@@ -42,7 +42,8 @@ _PRESET_PART = re.compile(r"(config|metadata)\.json|model(_[0-9]{5})?\.weights\.
 """The name of a configuration or a weights file, in a preset or a plain Keras folder."""
 _PRESET_VERSION_KEY = re.compile(rb'"keras_(hub|nlp|cv)_version"')
 """The key in metadata.json that marks a preset."""
-_HEAD_BYTES = 2**20
+_MOST_CONFIG_BYTES = 2**20
+"""A longer config.json is cut here, and so counts as broken when a folder is recognised."""
 
 
 class Publisher(StrEnum):
@@ -60,7 +61,7 @@ def is_hub_weights(name: str) -> bool:
 def _is_unrelated_config(path: Path) -> bool:
     """Say whether a config.json is somebody's own settings. A broken one may be the model's."""
     try:
-        return "model_type" not in json.loads(files.head_or_nothing(path, _HEAD_BYTES))
+        return "model_type" not in json.loads(files.head_or_nothing(path, _MOST_CONFIG_BYTES))
     except (ValueError, TypeError, RecursionError):
         return False
 

@@ -41,12 +41,13 @@ def _read_description(keras: KerasFile, path: Path) -> dict[str, Any]:
 
 def _group_as_one_file(keras: KerasFile) -> None:
     """Give sharded weights the groups that a single file has. Shards list no layers."""
+    # A weight that two shards hold counts once. The names stand in for the lost order of layers.
     by_key = {tensor.key: tensor for tensor in keras.tensors}
     keras.tensors = [by_key[key] for key in sorted(by_key, key=natural_key)]
     layers: dict[str, list[str]] = {}
     for tensor in keras.tensors:
         layer, _, name = tensor.key.partition("/")
-        if name:
+        if name:  # A dataset in the top group belongs to no layer.
             layers.setdefault(layer, []).append(name)
     keras.groups = {layer: {"weight_names": names} for layer, names in layers.items()}
     keras.groups[""] = {"layer_names": list(layers)}
@@ -106,6 +107,7 @@ def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
         for path, attributes in part.groups.items():
             top_group, _, _ = path.partition("/")
             moved = path if top_group == "optimizer" else prefix + path
+            # The top group's path is "", which leaves the prefix with its closing slash.
             keras.groups.setdefault(moved.rstrip("/"), attributes)
         keras.tensors += part.tensors
         keras.links |= part.links

@@ -58,8 +58,9 @@ def _require_a_model(keras: KerasFile, path: Path) -> None:
     attributes = {name for group in keras.groups.values() for name in group}
     writer = next((what for mark, what in _OTHER_WRITERS.items() if mark in attributes), "")
     keys = (*keras.links, *(tensor.key for tensor in keras.tensors))
-    has_weights = "vars" in keras.groups or keras.has_named_weights
-    if writer or not (has_weights or any(map(_WEIGHT_KEY.search, keys))):
+    # A model without weights has no keys to go by, but may still have the groups of Keras.
+    has_keras_groups = "vars" in keras.groups or keras.has_named_weights
+    if writer or not (has_keras_groups or any(map(_WEIGHT_KEY.search, keys))):
         cause = f"is {writer or 'an HDF5 file of data'}, not a Keras model"
         fix = "Read it with pandas.read_hdf." if "pandas" in writer else "Read it with h5py."
         raise ExplorerError("other-format", path, cause, fix)

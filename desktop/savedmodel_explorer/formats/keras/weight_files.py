@@ -50,6 +50,7 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
         to_decode = [facts.key for facts in described if facts.offset is None and not facts.refusal]
         decoded = Decoded(member, to_decode)
         keras.tensors += [Hdf5Tensor(facts, member, decoded) for facts in described]
+    # Errors come last, so that one damaged shard does not hide the weights of those after it.
     for member, listing in zip(members, listings, strict=True):
         if listing["error"]:
             if sniff.is_lfs_pointer(member.head(sniff.LFS_HEAD_BYTES)):

@@ -23,6 +23,7 @@ _SIMPLE_CHUNK, _TRANSPOSED_CHUNK = b"r", b"t"
 _UNCOMPRESSED = 0
 _COMPRESSIONS = {ord("b"): "brotli", ord("z"): "zstd", ord("s"): "snappy"}
 _MOST_DECODED_BYTES = 8 * limits.PROTOBUF_BYTES
+"""Chunking lets a model outgrow one message, so this allows several, yet still bounds memory."""
 
 _FieldPath = list[tuple[str, Any]]
 """The steps from a message to a value in it: each a field's number, an index or a map's key."""
@@ -43,6 +44,7 @@ def merge_into(message: Message, data: bytes, path: Path) -> None:
 
 def _take(data: bytes, position: int, size: int) -> tuple[bytes, int]:
     """Read `size` bytes, skipping any block headers, and return them with the position after."""
+    # This spares the loop a vast false size. The check after it counts the block headers too.
     if position + size > len(data):
         raise ValueError("it is cut short")
     parts = []
@@ -119,6 +121,7 @@ def _split_records(body: bytes, count: int, path: Path) -> list[bytes]:
 
 
 def _field_path(field: "messages.SplitterChunkedField") -> _FieldPath:
+    """List the steps to a field. A oneof that is not set reads as its first member's default."""
     steps: _FieldPath = []
     for tag in field.field_tag:
         kind = tag.WhichOneof("kind") or "field"
@@ -130,6 +133,7 @@ def _field_path(field: "messages.SplitterChunkedField") -> _FieldPath:
 
 
 def _merge_order(field: "messages.SplitterChunkedField") -> tuple[_FieldPath, int]:
+    """Put a parent before its children, and the chunks of one place in their stored order."""
     return _field_path(field), field.message.chunk_index
 
 

@@ -103,6 +103,7 @@ def fingerprint64(data: bytes | bytearray) -> int:
     y = _SEED * _K1 + 113
     z = _mix(y * _K2 + 113) * _K2
     state: tuple[int, ...] = (x, y, z, 0, 0, 0, 0)
+    # The body leaves out the last 1 to 64 bytes, even where they make a whole block.
     whole, rest = divmod(len(data) - 1, 64)
     body = memoryview(data)[: 64 * whole]
     for start in range(0, len(body), _BYTES_PER_STEP):

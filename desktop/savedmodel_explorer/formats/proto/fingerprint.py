@@ -17,9 +17,11 @@ from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
+"""The version of fingerprint.pb that TensorFlow 2.22 writes. A later one may hash otherwise."""
 _SMALL_BYTES = 512
 """Only runs of bytes below this size are cached."""
 _MOST_REMEMBERED = 20_000
+"""The most items in each cache, which bounds its memory in a graph with few repeats."""
 _BYTES_PER_STEP = 4096
 _TEXT_KEY_TAG = bytes([(1 << 3) | wire.DELIMITED])
 """The tag of field 1 as a string, with which a map's entry opens if its key is text."""
@@ -69,7 +71,7 @@ def _map_key(entry: bytes) -> tuple[int, bytes]:
     if entry.startswith(_TEXT_KEY_TAG) and (length := entry[1]) < 0x80:
         return 0, entry[2 : 2 + length]
     key = next(wire.fields(entry), None)
-    if key is None or key.number != 1:
+    if key is None or key.number != 1:  # A writer may leave out a key that is 0 or empty.
         return 0, b""
     raw = entry[key.payload : key.end]
     if key.wire_type == wire.DELIMITED:
@@ -184,8 +186,10 @@ def _normalize_model(raw: bytes) -> "tuple[messages.SavedModel, bool]":
 def model_checksum_matches(stored: int, raw: bytes) -> bool:
     """Say whether the recipe of any release gives `stored`. It may raise UnknownFields."""
     whole = messages.SavedModel.DESCRIPTOR
+    # Some builds of TensorFlow 2.14 hashed the file's bytes as they are.
     if stored == _canonical_hash(whole, raw) or stored == fingerprint64(raw):
         return True
+    # The file may encode the same message otherwise, as with its fields in another order.
     try:
         model, unknown = _normalize_model(raw)
     except DecodeError:

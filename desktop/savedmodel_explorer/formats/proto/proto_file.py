@@ -15,6 +15,7 @@ from savedmodel_explorer.schema import reflection, wire
 
 CORRUPT = "model-file-corrupt"
 _SALVAGE_DEPTH = 8
+"""How many levels of a damaged message are entered. Each one parses the damaged part again."""
 _LONGEST_DETAIL = 160
 _UNMARKED_UTF16 = re.compile(rb"([ -~]\0){8}")
 """Eight ASCII characters in little-endian UTF-16, each followed by its zero byte."""
@@ -38,11 +39,13 @@ def read_into(message: Message, path: Path) -> None:
 
 
 def _is_text(path: Path, head: bytes) -> bool:
+    """Say whether a file is protobuf text. The suffix counts only if the content is unknown."""
     kind = sniff.kind_of_head(head)
     if kind in sniff.FOREIGN_KINDS:
         return False
     if kind == FileKind.UNKNOWN and path.suffix != ".pbtxt":
         return False
+    # A binary message can consist of ASCII bytes alone, and would then decode as text.
     if sniff.protobuf_kind(head) != FileKind.UNKNOWN:
         return False
     return files.decode_text(files.whole_lines(head)) is not None
@@ -80,12 +83,13 @@ def _salvage(message: Message, data: bytes, depth: int) -> None:
                 message.MergeFromString(piece)
                 continue
             known = message.DESCRIPTOR.fields_by_number.get(field.number)
+            # A map's entry cannot be added without its key, so a damaged one is dropped.
             if depth and known and known.message_type and not reflection.is_map(known):
                 holder: Any = getattr(message, known.name)
                 inner = holder.add() if known.is_repeated else holder
                 _salvage(inner, data[field.payload : field.end], depth - 1)
     except (ValueError, DecodeError):
-        return
+        return  # Past a malformed field, there is no telling where the next one starts.
 
 
 def _parses(kind: type[Message], data: bytes) -> bool:
@@ -114,10 +118,9 @@ def parse_text(message: Message, data: bytes, path: Path) -> None:
     pool: Any = reflection.text_pool()
     twin = pool.twin_of(message)
     failure = ""
+    lines = io.StringIO(text, newline=None)  # With None, a lone CR ends a line too.
     try:
-        text_format.MergeLines(
-            io.StringIO(text, newline=None), twin, allow_unknown_field=True, descriptor_pool=pool
-        )
+        text_format.MergeLines(lines, twin, allow_unknown_field=True, descriptor_pool=pool)
     except RecursionError:
         twin.Clear()
         failure = f"messages nest more than {limits.NESTING} deep"
@@ -126,6 +129,7 @@ def parse_text(message: Message, data: bytes, path: Path) -> None:
     try:
         message.ParseFromString(twin.SerializeToString())
     except DecodeError:
+        # The text parser accepts deeper nesting than the binary one does.
         message.Clear()
         failure = failure or f"messages nest more than {limits.NESTING} deep"
     if failure:

@@ -142,6 +142,7 @@ class ProtoTensor(Tensor):
         data = None
         with suppress(ExplorerError):
             self.require_readable()
+            # These read only as names, which do not tell two values apart.
             if self.dtype not in ("variant", "resource"):
                 data = self._canonical_bytes()
         if data is None:
@@ -151,6 +152,7 @@ class ProtoTensor(Tensor):
     def _read(self, region: Region) -> Array:
         if self._values.size == self.size:
             whole = self._values.reshape(self.shape)
+            # A scalar has the empty region, and indexing with () would give an item, not an array.
             return whole[as_slices(region)] if region else whole
         # A list shorter than the shape repeats its last value.
         values: Array = self._values.take(flat_positions(region, self.shape), mode="clip")
