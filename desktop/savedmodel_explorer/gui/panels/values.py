@@ -35,11 +35,7 @@ class ValuesPanel(Panel):
 
     def show_ref(self, ref: Ref) -> None:
         document = self.document
-        absent = "The checkpoint stores no value for this."
-        self.ask(
-            lambda: _find_stored_tensors(document, ref),
-            lambda tensors: self._present(tensors, absent),
-        )
+        self.ask(lambda: _find_stored_tensors(document, ref), self._present)
 
     def _vocabulary_of(self, tensors: list[Tensor]) -> "Vocabulary | None":
         """Return the vocabulary whose embedding is the only one of `tensors`, if there is one."""
@@ -51,14 +47,14 @@ class ValuesPanel(Panel):
                 return vocabulary
         return None
 
-    def _present(self, tensors: list[Tensor], absent: str) -> None:
+    def _present(self, tensors: list[Tensor]) -> None:
         cells = self.view.table.cells
         vocabulary = self._vocabulary_of(tensors)
         if vocabulary:
             cells.row_label = lambda row: token_text(vocabulary.tokens.text_of(row))
         else:
             cells.row_label = None
-        self.view.show_tensors(tensors, absent)
+        self.view.show_tensors(tensors, "The checkpoint stores no value for this.")
 
     def commands(self) -> Commands:
         return {"export_values": self.view.export}

@@ -1,6 +1,6 @@
 """List a vocabulary's tokens, with the id that the model computes for each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +38,7 @@ from savedmodel_explorer.presentation.blocks.vocabulary import (
 from savedmodel_explorer.presentation.tone import Tone
 
 _TYPING_PAUSE_MS = 250
+_TOKEN_COLUMN = 1
 
 
 class VocabularyPanel(Panel):
@@ -122,7 +123,13 @@ class VocabularyPanel(Panel):
         self._wanted_id = None
         miss = f"No token has {self.filter.text()!r} in it. {unknown_text(self.vocabulary)}"
         self.details.show_blocks([Paragraph(miss)] if is_filtered and not positions else [])
-        self.view.setCurrentIndex(self.model.index(wanted_rows[0] if wanted_rows else 0, 1))
+        selected_row = wanted_rows[0] if wanted_rows else 0
+        self.view.setCurrentIndex(self.model.index(selected_row, _TOKEN_COLUMN))
+
+    def _fill_details(self, work: Callable[[], list[Block]]) -> None:
+        """Compute the blocks beside the list. A newer token or sentence drops the older answer."""
+        details = self.details
+        self.session.tasks.start(details, work, details.show_blocks, self.session.complain)
 
     def _show_neighbours(self, index: QModelIndex) -> None:
         document, vocabulary = self.document, self.vocabulary
@@ -133,9 +140,7 @@ class VocabularyPanel(Panel):
             near = neighbours(document, vocabulary, token_id) if vocabulary.embedding else []
             return neighbour_blocks(vocabulary, ref, near)
 
-        self.session.tasks.start(
-            (self, "near"), work, self.details.show_blocks, self.session.complain
-        )
+        self._fill_details(work)
 
     def _split_sentence(self) -> None:
         self._pause.stop()
@@ -147,9 +152,7 @@ class VocabularyPanel(Panel):
         def work() -> list[Block]:
             return sentence_blocks(tokenize(text), position) if tokenize and text else []
 
-        self.session.tasks.start(
-            (self, "near"), work, self.details.show_blocks, self.session.complain
-        )
+        self._fill_details(work)
 
     def export(self) -> None:
         """Ask for a new folder in which to save the embedding."""
@@ -159,7 +162,9 @@ class VocabularyPanel(Panel):
     def export_to(self, folder: Path) -> None:
         """Write the Embedding Projector's two files into a folder, on a thread."""
         session = self.session
-        work = partial(export_for_projector, self.document, self.vocabulary, folder, False)
+        work = partial(
+            export_for_projector, self.document, self.vocabulary, folder, overwrite=False
+        )
         session.tasks.start(
             folder,
             work,

@@ -22,7 +22,8 @@ from savedmodel_explorer.presentation.tone import Tone
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.widgets.plots import Plot
 
-_MOST_CLASSES, _MOST_EXAMPLES = 10, 2000
+_MOST_CLASSES = 10
+_MOST_EXAMPLES = 2000
 
 
 class AnswerView(QWidget):
@@ -33,8 +34,8 @@ class AnswerView(QWidget):
         self._session = session
         self._prediction = Prediction({})
         self._ranks: Sequence[Sequence[Score]] = ()
-        self.output = picker("Output", lambda _: self._show_chosen(), 16)
-        self.example = picker("Example", lambda _: self._show_chosen(), 24)
+        self.output = picker("Output", lambda _: self._show_chosen(), width=16)
+        self.example = picker("Example", lambda _: self._show_chosen(), width=24)
         self.caption = Label(tone=Tone.MUTED, wrap=True)
         self.sent = PictureView("The image as it was sent")
         self.picture = PictureView("The answer")
@@ -51,7 +52,8 @@ class AnswerView(QWidget):
 
     def show_prediction(self, prediction: Prediction) -> None:
         """Fill the pickers, and show the output with classes, or else the first."""
-        self._prediction, classes = prediction, prediction.classes
+        self._prediction = prediction
+        classes = prediction.classes
         self._ranks = (
             ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES) if classes else ()
         )
@@ -71,7 +73,7 @@ class AnswerView(QWidget):
 
     def _show_chosen(self) -> None:
         prediction = self._prediction
-        example = max(0, self.example.currentIndex())
+        example = max(0, self.example.currentIndex())  # An empty picker gives -1.
         if not prediction.outputs:
             return
         key = list(prediction.outputs)[self.output.currentIndex()]
@@ -84,15 +86,17 @@ class AnswerView(QWidget):
 
     def _show(self, key: str, example: int, shown: Shown) -> None:
         prediction = self._prediction
-        tensor = self._prediction.outputs[key]
+        tensor = prediction.outputs[key]
         is_table = shown.form == Form.TABLE
         caption = shown.caption
+        # A table holds the whole batch, so no one example or image belongs to it.
         self.example.setVisible(self.example.count() > 1 and not is_table)
         shows_sent_image = not is_table and example < len(prediction.pictures)
         self.sent.show_picture(prediction.pictures[example] if shows_sent_image else None)
         self._body.setStretchFactor(self.sent, 1)
         self._body.setStretchFactor(self.stack, 1 if shown.form == Form.PICTURE else 3)
         if shown.form == Form.CLASSES and (classes := prediction.classes):
+            # The picker counts the rows of the longest output, which may be another one.
             self.bars.show_scores(self._ranks[min(example, len(self._ranks) - 1)])
             self.stack.setCurrentWidget(self.bars)
             caption = (
@@ -125,5 +129,5 @@ class AnswerView(QWidget):
             self.plot = Plot()
             self.stack.addWidget(self.plot)
         if shown.values is not None:
-            self.plot.show_curves(shown.values, escape(key))
+            self.plot.show_curves(shown.values, escape(key))  # pyqtgraph reads a title as HTML.
         self.stack.setCurrentWidget(self.plot)

@@ -26,6 +26,8 @@ from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
 
 _TALLEST = 190
+"""The height in pixels beyond which the fields scroll."""
+_ROW_SPACING = 8
 
 
 class InputsView(QWidget):
@@ -46,7 +48,7 @@ class InputsView(QWidget):
         self._scroll.setAccessibleName("Inputs")
         self._scroll.setWidget(boxed(self._rows))
         self.pixels = picker(
-            "The range in which an image's pixels are sent", lambda _: self.entered.emit(), 16
+            "The range in which an image's pixels are sent", lambda _: self.entered.emit(), width=16
         )
         self.pixels.addItems([f"Pixels: {name}" for name in PIXEL_NAMES.values()])
         self.random = QCheckBox("Fill empty fields at random")
@@ -71,6 +73,7 @@ class InputsView(QWidget):
         browse.setAccessibleName(f"Browse for {printable(name)}")
         label = Label(shorten(name, 30))
         below = Label(note, Tone.MUTED)
+        # A `Label` gives up its width by default, and the input's name must stay whole.
         label.setMinimumWidth(label.sizeHint().width())
         below.setToolTip(tooltip(note))
         self._rows.addRow(label, column(row(field, browse), below, spacing=1))
@@ -90,6 +93,7 @@ class InputsView(QWidget):
             if spec.preprocessing:
                 note += f"  ·  The model {spec.preprocessing}."
             self._add_row(spec.key, field, note, partial(self.put, spec.key))
+        # Removing a row deletes its widgets, so this field is made anew too.
         self.tokenizer = QLineEdit(
             tokenizer or str(form.tokenizer or ""),
             placeholderText="A tokenizer.json, to turn a sentence into ids",
@@ -98,8 +102,10 @@ class InputsView(QWidget):
         if any(spec.takes_text and "int" in spec.type_text for spec in form.fields):
             self._add_row("Tokenizer", self.tokenizer, "", self.tokenizer.setText)
         self.pixels.setVisible(any(spec.takes_images for spec in form.fields))
-        row_height = self.pixels.sizeHint().height() + self.fontMetrics().height() + 8
         self._set_tab_order()
+        control_height = self.pixels.sizeHint().height()
+        note_height = self.fontMetrics().height()
+        row_height = control_height + note_height + _ROW_SPACING
         self._scroll.setFixedHeight(min(_TALLEST, max(1, self._rows.rowCount()) * row_height))
 
     def _set_tab_order(self) -> None:

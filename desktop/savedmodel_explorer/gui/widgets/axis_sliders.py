@@ -46,6 +46,7 @@ class AxisSliders(QWidget):
     def show_grid(self, grid: Grid) -> None:
         """Give a slider to each row axis that has several indexes, apart from the last axis."""
         shape = grid.tensor.shape
+        # The last row axis stays whole, since it is the one that runs down a flat view.
         self._axes = [axis for axis in grid.row_axes[:-1] if shape[axis] > 1][:_MOST_SLIDERS]
         for position, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
             slider.setVisible(position < len(self._axes))

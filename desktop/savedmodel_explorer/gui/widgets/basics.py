@@ -46,7 +46,9 @@ class Label(QLabel):
 
     def __init__(self, text: str = "", tone: Tone = Tone.PLAIN, wrap: bool = False) -> None:
         super().__init__()
-        self._tone = self._shade = ""
+        self._tone = Tone.PLAIN
+        self._shade = ""
+        """The colour that was last put in the palette, or "" for the default one."""
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -13,6 +13,7 @@ from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
 
 _MOST_STEPS = 6
+_LONGEST_NAME = 43
 
 
 class Breadcrumbs(QWidget):
@@ -31,6 +32,7 @@ class Breadcrumbs(QWidget):
         for separator, step in zip(self._separators, self._buttons, strict=True):
             pieces += [separator, step]
         self.setLayout(row(*pieces, STRETCH, spacing=0))
+        # The buttons' width is ignored, so that a long path cannot widen the window.
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setAccessibleName("Path to the selection")
 
@@ -52,6 +54,6 @@ class Breadcrumbs(QWidget):
             step.setVisible(position < len(self.steps))
             if position < len(self.steps):
                 name, _ref = self.steps[position]
-                step.setText(menu_text(shorten_middle(name, 43)))
+                step.setText(menu_text(shorten_middle(name, _LONGEST_NAME)))
                 step.setAccessibleName(step.text())
                 step.setToolTip(tooltip(name))

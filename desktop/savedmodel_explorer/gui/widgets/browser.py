@@ -36,7 +36,8 @@ class Browser(QTextBrowser):
         """Replace the page. With `keep_scroll`, it stays scrolled to where it was."""
         self._links = Links()
         page = as_html(blocks, self._links)
-        if not keep_scroll or page != self._page:
+        is_already_shown = keep_scroll and page == self._page
+        if not is_already_shown:
             self._show(page, keep_scroll)
 
     def _show(self, page: Html, keep_scroll: bool) -> None:

@@ -34,10 +34,19 @@ _READABLE_ZOOM = 0.8
 _MOST_FITTED_ZOOM = 1.2
 _MOST_ZOOM = 4.0
 _MARGIN = 24
+_FIT_SLACK = 4
+"""How many pixels of the view a fitted picture leaves unused."""
+_SCROLL_BAR_ROOM = 20
+_OVERHANG = 4
+"""A box or arrow this near to a repainted area is drawn too, since its outline may reach in."""
+_HEAD_HEIGHT = 40
+"""How much of a box's top the arrow keys bring into sight. An open box can outgrow the view."""
 _ARROW_REACH = 5
 """How far from an arrow the pointer can be and still be on it."""
 _CLICK_SLACK = 4
 """How many pixels the pointer can move in a click, before that counts as a drag."""
+_SAME_POSITION = 1
+"""Coordinates that differ by no more than this count as level with each other."""
 _DIRECTIONS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -77,7 +86,7 @@ def _top_left_box(picture: Picture) -> PlacedBox | None:
     """Return the leftmost box of the top row, or None for an empty picture."""
 
     def rank(placed: PlacedBox) -> tuple[bool, float]:
-        is_off_top_row = placed.y > 1 or placed.x > picture.width
+        is_off_top_row = placed.y > _SAME_POSITION
         return is_off_top_row, placed.x
 
     return min(picture.boxes, key=rank, default=None)
@@ -151,7 +160,8 @@ class Canvas(QGraphicsView):
     ) -> None:
         """Replace the picture, and bring the selected box or the first into sight.
 
-        With `keep_view`, the selected box stays where it is on the screen.
+        With `keep_view`, the selected box stays where it is on the screen. With `keep_zoom`, the
+        view moves but its scale stays.
         """
         before = self.placed(selected) if keep_view else None
         centre = self.mapToScene(self.viewport().rect().center())
@@ -172,8 +182,8 @@ class Canvas(QGraphicsView):
 
     def _fitting_zoom(self) -> float:
         area = self.whole_area()
-        across = (self.width() - 4) / area.width()
-        down = (self.height() - 4) / area.height()
+        across = (self.width() - _FIT_SLACK) / area.width()
+        down = (self.height() - _FIT_SLACK) / area.height()
         return min(_MOST_FITTED_ZOOM, across, down)
 
     def _opening_zoom(self) -> float:
@@ -181,7 +191,7 @@ class Canvas(QGraphicsView):
         whole = self._fitting_zoom()
         if whole >= _READABLE_ZOOM:
             return whole
-        across = min(1.0, (self.width() - 20) / self.whole_area().width())
+        across = min(1.0, (self.width() - _SCROLL_BAR_ROOM) / self.whole_area().width())
         return max(across, _READABLE_ZOOM)
 
     def _set_zoom(self, zoom: float) -> None:
@@ -203,7 +213,7 @@ class Canvas(QGraphicsView):
     def drawBackground(self, painter: QPainter, area: QRectF | QRect) -> None:
         background = self.palette().base().color()
         painter.fillRect(area, background)
-        exposed = QRectF(area).adjusted(-4, -4, 4, 4)
+        exposed = QRectF(area).adjusted(-_OVERHANG, -_OVERHANG, _OVERHANG, _OVERHANG)
         painting.PicturePainter(painter, background, self.emphasis).paint(self.picture, exposed)
 
     def _box_and_label_at(self, position: QPoint) -> tuple[PlacedBox | None, BoxLabel | None]:
@@ -302,9 +312,11 @@ class Canvas(QGraphicsView):
             self.select(placed)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._pressed_at = QPoint(-99, -99)  # The release that follows is not another click.
+        # A point far outside the view makes the release that follows a drag, and not a click.
+        self._pressed_at = QPoint(-99, -99)
         position = event.position().toPoint()
         placed, label = self._box_and_label_at(position)
+        # On a link or a toggle, the first click of the two has already acted.
         if placed and not (label and label.target) and not self._is_on_toggle(placed, position):
             self._open(placed)
 
@@ -329,7 +341,7 @@ class Canvas(QGraphicsView):
             down = other.y - here.y
             ahead = right * dx + down * dy
             aside = right * dy + down * dx
-            return ahead + 2 * abs(aside) if ahead > 1 else math.inf
+            return ahead + 2 * abs(aside) if ahead > _SAME_POSITION else math.inf
 
         # Up and down follow the edges, and go by distance only where there is none.
         joined: set[str] = set()
@@ -349,7 +361,7 @@ class Canvas(QGraphicsView):
         if key in _DIRECTIONS:
             if placed := self._neighbour(*_DIRECTIONS[key]):
                 self.select(placed)
-                self.ensureVisible(QRectF(placed.x, placed.y, placed.width, 40))
+                self.ensureVisible(QRectF(placed.x, placed.y, placed.width, _HEAD_HEIGHT))
         elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
             if placed := self.placed(self.selected):
                 self._open(placed)

@@ -18,7 +18,10 @@ _WIDEST_SCROLLED = 420
 
 
 def shared_out(wanted: Sequence[int], room: int, first_share: float) -> list[int]:
-    """Give the first column its share of the room. Of the rest, narrow ones get all they want."""
+    """Give the first column its share of the room. Of the rest, narrow ones get all they want.
+
+    A column that wants 0 stays hidden. Room that is left over goes to the widest column.
+    """
     widths = [0] * len(wanted)
     widths[0] = min(wanted[0], int(room * first_share))
     room -= widths[0]
@@ -109,6 +112,7 @@ class Columns(QObject):
             rest = [min(width, _WIDEST_SCROLLED) for width in wanted[1:]]
             room_for_first = max(_NARROWEST_NAME, room // 3, room - sum(rest))
             widths = [min(wanted[0], room_for_first), *rest]
+            # If capping the others left room unused, they get it back and nothing scrolls.
             if sum(widths) < room:
                 widths = shared_out(wanted, room, first_share=1)
         else:

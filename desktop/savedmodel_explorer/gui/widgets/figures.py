@@ -50,9 +50,10 @@ class Figures(QLabel):
                 text if first is None else tag("a", tag("b", text), href=str(first), style=error)
             )
             parts.append(join([tag("span", label, style=muted), HARD_SPACE, shown]))
-        numeric = known.mean is not None or known.nan or known.inf
-        self.setText(join(parts if numeric else [counted(known.count, "element")], GAP))
         flawed = known.nan or known.inf
+        # Numbers have no mean if none of them is finite.
+        numeric = known.mean is not None or flawed
+        self.setText(join(parts if numeric else [counted(known.count, "element")], GAP))
         self.setToolTip(
             "Click a count to go to the first. The rest leave them out." if flawed else ""
         )

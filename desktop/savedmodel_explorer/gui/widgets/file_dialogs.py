@@ -69,7 +69,8 @@ class OpenDialog(QFileDialog):
         self.resize(760, 460)
 
     def _show_name(self, path: str) -> None:
-        if not self.name.hasFocus():
+        is_typing = self.name.hasFocus()
+        if not is_typing:
             self.name.setText(os.path.basename(path))
 
     def _enable_open(self) -> None:
@@ -104,6 +105,7 @@ def ask_to_save(
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters([f"{suffix[1:].upper()} (*{suffix})" for suffix in suffixes])
     dialog.selectFile(re.sub(_UNSAFE_IN_NAME, "_", name)[:_LONGEST_NAME])
+    # The window's thread does not touch the disk, so a task looks whether the file exists.
     disk_checks = Tasks()
     owner.destroyed.connect(lambda: disk_checks.close())
 

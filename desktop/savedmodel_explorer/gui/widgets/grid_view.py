@@ -11,6 +11,7 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters.grid_model import GridModel, Tiles
 from savedmodel_explorer.gui.tasks import Tasks, ask_workers_to_pause
+from savedmodel_explorer.gui.widgets.columns import PADDING
 from savedmodel_explorer.gui.widgets.tables import TableView
 
 _MOST_COPIED = 1_000_000
@@ -33,6 +34,7 @@ class GridView(TableView):
         self.setModel(self.cells)
         self.setSelectionMode(TableView.SelectionMode.ContiguousSelection)
         for header in (self.verticalHeader(), self.horizontalHeader()):
+            # A click would select a whole row or column, and Qt then asks for each cell's flags.
             header.setSectionsClickable(False)
 
     def show_grid(self, grid: Grid | None, tiles: Tiles | None = None, page: int = 0) -> None:
@@ -41,7 +43,7 @@ class GridView(TableView):
         if grid:
             characters = _CHARACTERS.get(grid.tensor.dtype, _USUAL_CHARACTERS)
             width = self.fontMetrics().horizontalAdvance("0" * characters)
-            self.horizontalHeader().setDefaultSectionSize(width + 12)
+            self.horizontalHeader().setDefaultSectionSize(width + PADDING)
             is_list = grid.columns == 1 and grid.tensor.dtype == "string"
             self.horizontalHeader().setStretchLastSection(is_list)
 

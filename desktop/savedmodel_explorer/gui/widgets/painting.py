@@ -12,9 +12,11 @@ from savedmodel_explorer.presentation import drawing
 from savedmodel_explorer.presentation.picture_style import arrow_pieces, line_area, toggle_area
 
 _LEGIBLE_ZOOM = 0.3
+"""Below this zoom, only the shapes are drawn."""
 _LABEL_WIDTH, _LABEL_HEIGHT = 160, 20
 """How far an arrow's label can reach beyond the arrow."""
 _LONGEST_TEXT = 200
+"""Only this many characters of a text are measured and fitted, however long it is."""
 
 
 def box_rect(placed: PlacedBox) -> QRectF:
@@ -35,7 +37,8 @@ def line_rect(placed: PlacedBox, line: int) -> QRectF:
 def _path(start: Point, pieces: list[list[Point]]) -> QPainterPath:
     path = QPainterPath(QPointF(*start))
     for piece in pieces:
-        if len(piece) > 1:
+        is_curve = len(piece) > 1
+        if is_curve:
             first_handle, second_handle, end = piece
             path.cubicTo(*first_handle, *second_handle, *end)
         else:

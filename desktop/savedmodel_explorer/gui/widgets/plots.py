@@ -25,6 +25,8 @@ _ACCENT = "#3584e4"
 _NOT_FINITE = (255, 0, 255, 255)
 """Magenta as RGBA, which marks NaN and Inf."""
 _MOST_CHECKPOINTS_NAMED = 6
+_SCALE_WIDTH = 80
+"""The width in pixels of the colour bar, with its ticks and its label."""
 _NARROWEST_RANGE = 1e-150
 """A heatmap whose values lie no further apart than this is coloured as a constant."""
 _LARGEST = 1e150
@@ -68,6 +70,7 @@ class Plot(QWidget):
         self._image = pg.ImageItem(axisOrder="row-major")
         self._non_finite_marks = pg.ImageItem(axisOrder="row-major")
         self._scale = pg.ColorBarItem(interactive=False, width=12, colorMapMenu=False)
+        self._scale.setMaximumWidth(_SCALE_WIDTH)
         self._scale.setImageItem(self._image)
         self._view.addItem(self._scale)
         # Once an axis has a label, this call would rescale its ticks for good.
@@ -105,7 +108,6 @@ class Plot(QWidget):
         self._plot.getAxis("bottom").setTicks(None)
         self._plot.setLabels(bottom=across, left=up)
         self._scale.setVisible(heatmap)
-        self._scale.setMaximumWidth(80 if heatmap else 0)
         self._plot.enableAutoRange()
 
     def show_heatmap(
@@ -137,11 +139,12 @@ class Plot(QWidget):
         is_signed = low < 0 < high and not is_logarithmic
         if colours == AUTOMATIC:
             colours = DIVERGING if is_signed else SEQUENTIAL
+        # A range that is symmetric puts zero at the middle colour.
         if is_signed and colours == DIVERGING:
             high = max(-low, high)
             low = -high
-        values[blank] = np.nan
-        self._image.setImage(values, autoLevels=False, levels=(0, 1))
+        values[blank] = np.nan  # pyqtgraph draws NaN as transparent.
+        self._image.setImage(values, autoLevels=False)  # The colour bar sets its levels.
         self._scale.setColorMap(pg.ColorMap(None, COLOUR_MAPS[colours]))
         if high - low <= _NARROWEST_RANGE:
             high = low + max(1, abs(low))

@@ -20,9 +20,13 @@ _NAMES_WIDTH = 170
 _LABEL_HEIGHT = 22
 """The height of a line of checkpoints' names."""
 _LEAST_DECADES = 0.3
+"""The fewest powers of ten that a scale spans, which is a factor of about 2."""
 _MOST_DECADES = 6
 """The most powers of ten that the shades span, so that one diverged value cannot use them up."""
 _MOST_DOTS = 200
+"""Only this many of a curve's first points get a dot. Its line goes through them all."""
+_WIDEST_LABEL = 160
+"""A checkpoint's name asks for at most this width, and is shortened if it gets too little."""
 _KERAS_SUFFIX = r"(\.weights)?\.(h5|hdf5|keras)$"
 """The ending of a Keras file's name, such as `.keras` or `.weights.h5`."""
 _BEFORE_FIRST_DIGIT = "^[^0-9]+(?=[0-9])"
@@ -30,7 +34,9 @@ _BEFORE_FIRST_DIGIT = "^[^0-9]+(?=[0-9])"
 _SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 _CURVE_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 MOST_CURVES = len(_CURVE_COLOURS)
-_CENTRE, _LEFT = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
+_CENTRE = Qt.AlignmentFlag.AlignCenter
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 Values = Sequence[float | None]
 """A measure at each checkpoint: None if it is unknown, and NaN if a weight is not finite."""
 
@@ -74,7 +80,6 @@ class Heatmap(QWidget):
         """The log10 of the values that get the first shade and the last."""
         self.setAccessibleName("Layers by checkpoints")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setMouseTracking(True)
 
     def show_rows(self, rows: dict[str, Values], columns: int) -> None:
         """Show each layer's values, with room for `columns` checkpoints."""
@@ -91,7 +96,7 @@ class Heatmap(QWidget):
         return QRectF(_NAMES_WIDTH + column * width, row * _ROW_HEIGHT, width, _ROW_HEIGHT)
 
     def _paint_cell(self, painter: QPainter, area: QRectF, value: float | None) -> None:
-        gap = 1 if area.width() > 6 else 0
+        gap = 1 if area.width() > 6 else 0  # A gap would take too much of a narrow cell.
         area = area.adjusted(0, 0, -gap, -1)
         low, high = self.range
         if value is None:
@@ -182,7 +187,7 @@ def _paint_names(painter: QPainter, heatmap: Heatmap, names: Sequence[str], top:
     if widest > width and _have_one_prefix(names):
         names = [re.sub(_BEFORE_FIRST_DIGIT, "", name) for name in names]
         widest = _widest_label(painter, names)
-    stride = math.ceil(min(widest, 160) / width)
+    stride = math.ceil(min(widest, _WIDEST_LABEL) / width)
     alignment = _CENTRE if stride == 1 else _LEFT
     for column in range(0, len(names), stride):
         area = QRectF(heatmap.area_of(0, column).left(), top, width * stride, _LABEL_HEIGHT)
@@ -242,7 +247,7 @@ class Curves(QWidget):
             painter.drawLine(QPointF(plot.left(), y), QPointF(plot.right(), y))
             painter.setPen(theme.colour(Tone.MUTED))
             label = QRectF(0, y - _ROW_HEIGHT / 2, _NAMES_WIDTH - 6, _ROW_HEIGHT)
-            painter.drawText(label, _LEFT | Qt.AlignmentFlag.AlignRight, f"{10**power:.2g}")
+            painter.drawText(label, _RIGHT, f"{10**power:.2g}")
         painter.drawText(
             QRectF(plot.left() + 4, plot.top(), plot.width(), _ROW_HEIGHT),
             _LEFT,

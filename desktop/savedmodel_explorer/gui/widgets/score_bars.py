@@ -58,6 +58,7 @@ class ScoreBars(QWidget):
         labels = [printable(score.label) for score in self.scores]
         metrics = painter.fontMetrics()
         widest_label = max(map(metrics.horizontalAdvance, labels), default=0)
+        # The measured width is rounded, and without some slack Qt may elide a label that fits.
         label_width = min(self.width() // 2, widest_label + 2)
         score_width = max(
             (metrics.horizontalAdvance(score_text(score)) for score in self.scores), default=0
