@@ -86,7 +86,8 @@ def window_options(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
     # Older macOS adds a process number when an application is opened from the Finder.
     options = parser.parse_intermixed_args([word for word in words if not word.startswith("-psn_")])
-    if words and words[0].isalpha() and not os.path.lexists(words[0]):
+    may_be_mistyped_command = words and words[0].isalpha() and not os.path.lexists(words[0])
+    if may_be_mistyped_command:
         import difflib
 
         if close_names := difflib.get_close_matches(words[0], COMMANDS, n=1):
@@ -109,6 +110,7 @@ def _run(name: str, words: list[str]) -> int:
 
 def run_command(name: str, words: list[str]) -> int:
     """Run one command and return its status, which is 2 for an error and 130 for Ctrl+C."""
+    # Names from a model may not fit the locale's encoding, and may not even be valid Unicode.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -124,6 +126,7 @@ def run_command(name: str, words: list[str]) -> int:
         fix = "This is a fault of the program; set SAVEDMODEL_EXPLORER_DEBUG=1 for the details."
         failure = ExplorerError("internal-error", None, f"Unexpected {error!r}", fix)
     terminal.clear_progress()
+    # The raw words are searched, since it may be their parsing that failed.
     if "--json" in words and not isinstance(failure, terminal.OutputLost):
         with contextlib.suppress(terminal.OutputLost):
             terminal.print_json({"error": {"code": failure.code, "message": str(failure)}})

@@ -13,6 +13,7 @@ from savedmodel_explorer.presentation.answers.objects import concrete_functions_
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
 
 _DEEPEST_INDENT = 40
+"""Rows below this depth state their depth, so that a long chain stays on the screen."""
 _LONGEST_ROW = 400
 
 

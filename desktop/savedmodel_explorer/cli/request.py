@@ -57,6 +57,7 @@ def run(options: Namespace) -> int:
         return 0
     # A model that no server can take has only the Python snippet.
     terminal.say_lines(answer["snippets"].get(options.format) or answer["snippets"]["python"])
+    # The notes are about the REST request, which the other formats do not make.
     if options.format in snippets.REST_FORMATS:
         for note in answer["notes"]:
             terminal.warn(note)

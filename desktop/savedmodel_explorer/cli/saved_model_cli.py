@@ -37,6 +37,7 @@ def _function_lines(graph: "messages.SavedObjectGraph") -> Iterator[str]:
         node = graph.nodes[edge.node_id] if 0 <= edge.node_id < len(graph.nodes) else None
         if node and node.WhichOneof("kind") in ("function", "bare_concrete_function"):
             yield f"  Function Name: '{printable(edge.local_name)}'"
+            # saved_model_cli numbers the options in the order of the traces' names.
             traces = sorted(read_function(graph, node).traces, key=lambda trace: trace.name)
             for option, trace in enumerate(traces, 1):
                 yield f"    Option #{option}\n      Callable with:"

@@ -39,6 +39,7 @@ def _print_rows(rows: list[Json], options: Namespace) -> None:
         "shape",
         "bytes",
         *figures,
+        # The column is there even without hashes, since it also holds the code of an error.
         "sha256" if options.hash else "",
         "key",
     ]
@@ -85,12 +86,14 @@ def run(options: Namespace) -> int:
     else:
         chosen = all_tensors(document)
     shows_values = options.key is not None and not options.out and not options.json
+    # The statistics read every value, and so find damage outside the corner that is printed.
     wants_stats = options.stats or shows_values
     # The statistics and the hash each read the values once.
     passes = 2 if options.stats and options.hash else 1
     jobs.begin("Reading tensors", sum(tensor.nbytes for tensor in chosen) * passes)
     rows = [named_tensor_json(document, tensor, wants_stats, options.hash) for tensor in chosen]
     failures = list(dict.fromkeys(row["error"]["message"] for row in rows if "error" in row))
+    # The answer for one tensor is complete, whatever is wrong with the others.
     problems = document.problems(Part.TENSORS) if options.key is None else []
     if options.json:
         terminal.print_json({"tensors": rows, "problems": problems_json(problems)})

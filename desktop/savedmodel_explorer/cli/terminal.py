@@ -50,6 +50,7 @@ _bar = _ProgressBar()
 
 def progress() -> Job:
     """Make a job that draws a progress bar, if standard error is a terminal."""
+    # Python sets `sys.stderr` to None if the program is started with that stream closed.
     return Job(_bar.draw if sys.stderr and sys.stderr.isatty() else None)
 
 

@@ -12,6 +12,7 @@ from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.network.naming import find_node
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.spanning_tree import NOWHERE
 from savedmodel_explorer.model.opening import open_document
 
 
@@ -51,10 +52,11 @@ def _find_edge_by_name(draft: Draft, name: str) -> tuple[Any, Any]:
     """Give the holder and the edge of a weight that goes by its readable name."""
     document = draft.document
     node = find_node(document, name)
-    # Node 0 is the root, which no edge holds. A name that is the node's path in the source was
-    # already tried on the draft, so an earlier edit has renamed or dropped it.
-    if node and document.tree.path(node) != name and document.tree.parent[node] >= 0:
-        holder = draft.objects().nodes[document.tree.parent[node]]
+    tree = document.tree
+    # A name that is the node's path in the source was already tried on the draft, so an earlier
+    # edit has renamed or dropped it.
+    if node is not None and tree.parent[node] != NOWHERE and tree.path(node) != name:
+        holder = draft.objects().nodes[tree.parent[node]]
         for edge in holder.children:
             if edge.node_id == node:
                 return holder, edge
@@ -124,7 +126,7 @@ def drop_object(draft: Draft, edit: Edit) -> str:
 
 
 def apply_match(draft: Draft, edit: Edit) -> str:
-    """Make the renames that a match with the target suggests, deepest first."""
+    """Make the renames that a match with the target suggests."""
     with closing(open_document(edit.subject)) as target:
         hints = explain(draft.document, target).hints
     renames = [
@@ -132,5 +134,6 @@ def apply_match(draft: Draft, edit: Edit) -> str:
     ]
     if not renames:
         raise RefusedEdit("a match with this target suggests no rename")
+    # Each path is one of the source, and would not be found once a parent had been renamed.
     deepest_first = sorted(renames, key=lambda rename: -rename.subject.count("/"))
     return " ".join(rename_object(draft, rename) for rename in deepest_first)

@@ -57,7 +57,9 @@ def own_files(document: Document) -> list[Path]:
             for folder, subfolders, names in os.walk(top, onerror=_refuse_unlisted):
                 paths += [Path(folder, name) for name in (*subfolders, *names)]
         return paths
-    return [*document.files, *where.folder.glob(f"{glob.escape(where.path.name)}.meta")]
+    # This finds the graph that TensorFlow 1 writes beside a checkpoint, if there is one.
+    graph_beside = where.folder.glob(f"{glob.escape(where.path.name)}.meta")
+    return [*document.files, *graph_beside]
 
 
 def _state_text(document: Document) -> bytes:
@@ -71,6 +73,7 @@ def _state_text(document: Document) -> bytes:
     state = messages.CheckpointState()
     if folder and folder.state and document.location.by_state:
         state.CopyFrom(folder.state)
+        # The state may have been written on another system, so either separator counts.
         leaves = [re.split(r"[/\\]", path)[-1] for path in state.all_model_checkpoint_paths]
         state.all_model_checkpoint_paths[:] = leaves
     state.model_checkpoint_path = document.location.path.name
@@ -121,6 +124,7 @@ def write_folder(draft: Draft, target: Path) -> None:
     for path in sorted(paths, key=makes_a_model):
         copy = target / path.relative_to(source)
         if os.path.isdir(path):
+            # `own_files` does not follow a link below the top, so its copy would be empty.
             if path.is_symlink() and path.parent != source:
                 fix = "Replace the link with a copy of that folder, and try again."
                 raise ExplorerError("wrong-call", path, "is a link to a folder", fix)
@@ -144,6 +148,7 @@ def copy_modes(document: Document, target: Path) -> None:
     """Give each file of a copy the permissions of its source, so that a private one stays so."""
     where = document.location
     if not target.is_dir():
+        # A copy in one file is a Keras model or a frozen graph.
         source = where.path if document.keras_file else graph_document(document).graph_file
         shutil.copymode(source, target)
         return

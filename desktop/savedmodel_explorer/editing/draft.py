@@ -108,6 +108,7 @@ class Draft:
     def objects(self) -> "messages.TrackableObjectGraph":
         """Return the checkpoint's own object graph to change, which marks it as changed."""
         if self.changed_objects is None:
+            # `copy_bundle` writes the changed graph only as a little-endian string.
             if self.bundle.header.endianness:
                 raise RefusedEdit("the checkpoint is big-endian")
             stored = self.bundle[GRAPH_KEY].array().item()
@@ -132,6 +133,7 @@ def edited_functions(graph: "messages.GraphDef") -> Iterator["messages.FunctionD
     for position, data in enumerate(jobs.each(list(library))):
         function = messages.FunctionDef.FromString(data)
         yield function
+        # The messages are compared, since even an unchanged one may serialize to other bytes.
         if function != messages.FunctionDef.FromString(data):
             library[position] = function.SerializeToString()
 
@@ -146,5 +148,6 @@ def keep_only(items: Any, wanted: Callable[[Any], object]) -> None:
 def pick(items: Any, positions: Sequence[int]) -> None:
     """Keep only the items at these positions of a repeated field, in this order."""
     count = len(items)
+    # A repeated field of messages takes no assignment, so copies are added at its end.
     items.extend([items[position] for position in positions])
     del items[:count]

@@ -75,6 +75,7 @@ def _removes_resized_axis(step: Step, types: Types, old_size: int, new_size: int
     if step.kind == "Unpack":
         axes = [step.attribute("axis")]
     elif not axes:
+        # A Squeeze that names no axes took away every axis of size 1.
         axes = range(len(shape)) if old_size == 1 else ()
     return any(shape[axis] == new_size for axis in axes if -len(shape) <= axis < len(shape))
 
@@ -138,10 +139,12 @@ def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
 
 
 def _flows_taking(document: Document, key: str) -> list[Flow]:
+    """List the signatures' flows that have this input, or the main flow of a bare graph."""
     flows, first = document.flows, main_flow(document)
-    every = [flows.of_signature(signature.key) for signature in document.public_signatures if flows]
-    if not every and first:
-        every = [first]
+    if flows and document.public_signatures:
+        every = [flows.of_signature(signature.key) for signature in document.public_signatures]
+    else:
+        every = [first] if first else []
     taking = [flow for flow in every if key in flow.inputs]
     if not taking:
         keys = dict.fromkeys(name for flow in every for name in flow.inputs)
@@ -159,7 +162,8 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
             # An input of unknown rank has no freed axes, so the `or ()` is only for mypy.
             _require_not_held(flow, key, old or (), axis)
             frees = True
-    # `model` also refuses a SavedModel in text form. A bare graph needs no such check.
+    # `model` also refuses a SavedModel in text form. A bare graph may come in any form, since its
+    # copy is built anew as a frozen one.
     model = draft.model() if document.is_saved_model else draft.any_model()
     meta = model.meta_graphs[document.meta_index]
     if frees:
@@ -253,6 +257,7 @@ def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
 def set_input_shape(draft: Draft, edit: Edit) -> str:
     """Give an input a new shape, in a Keras configuration or in a graph."""
     try:
+        # A blank text gives no shape, and the unpacking then raises ValueError.
         (shape,) = parse_input_shapes([edit.new]).values()
     except (ExplorerError, ValueError):
         raise RefusedEdit(f"{edit.new} is no list of sizes, such as ?,224,224,3") from None

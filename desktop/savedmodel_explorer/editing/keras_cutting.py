@@ -49,6 +49,7 @@ def _in_keras_order(graph: CallGraph, end: CallKey) -> tuple[list[str], set[Call
         return list(map(graph.call_of, calls[number].sources)) if calls else []
 
     calls = sources_first([end], parents)
+    # A depth is the longest distance to the output. A shared layer takes its deepest call's.
     call_depths: dict[CallKey, int] = {}
     layer_depths: dict[str, int] = {}
     for call in reversed(calls):
@@ -73,6 +74,7 @@ def _keep_inputs(ends: Any, kept: list[str]) -> Any:
 
 
 def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
+    """End a Functional model at a layer's last used call, and keep only what that needs."""
     graph = CallGraph(model)
     stored = model.entry["config"]
     mentions: list[Source] = []
@@ -87,6 +89,7 @@ def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
     for layer_name in order:
         layer = graph.by_name[layer_name]
         needed = sorted(number for other, number in calls if other == layer.name)
+        # Other layers name a call by its number, so only a layer's last calls can be dropped.
         if layer.calls and needed != list(range(len(needed))):
             raise RefusedEdit(f"the cut needs only a later call of the shared layer {layer.name}")
         del layer.entry.get("inbound_nodes", [])[len(needed) :]
@@ -123,8 +126,6 @@ def _moves(
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each group of a .keras file that may hold a layer, with its path in the copy."""
     kept_by_name = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
-    if not old.layers:
-        return
     for layer, groups in expected_groups(old).items():
         for number, group in enumerate(groups):
             source = old_prefix + group
@@ -147,6 +148,7 @@ def cut_keras_model(draft: Draft, name: str) -> str:
     if not file or not file.config or draft.calls:
         raise RefusedEdit("only a whole model is cut, and only once")
     path, last = find_layer(network, name)
+    # An .h5 file has one flat list of a nested model's weights, which the writer leaves as it is.
     if file.form == KerasForm.HDF5 and len(path) > 1:
         raise RefusedEdit(f"an .h5 file is cut only at one of its outer layers, such as {path[0]}")
     config = copy.deepcopy(draft.changed_config or file.config)

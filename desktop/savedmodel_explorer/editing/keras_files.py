@@ -21,6 +21,8 @@ from savedmodel_explorer.formats.members import Member, file_member
 from savedmodel_explorer.schema.keras_table import newest_keras
 
 _HDF5_CONFIGS = ("model_config", "training_config")
+_HDF5_WEIGHTS = WEIGHTS_NAMES[0]
+"""The member of an archive that holds all its weights as one HDF5 file."""
 _ZIP64_FROM_BYTES = 2**30
 """The size from which a member is written as ZIP64, well before a plain entry overflows."""
 
@@ -46,6 +48,7 @@ def drop_spare_arguments(draft: Draft) -> str:
 
 def unwrap_single_outputs(draft: Draft) -> str:
     """Store a nested model's one output without its list. The text is empty if none has one."""
+    # This too is a repair for Keras 3, so it suits the same kinds of file as dropping arguments.
     if not (file := draft.document.keras_file) or not can_drop_arguments(file):
         return ""
     config = copy.deepcopy(draft.changed_config or file.config)
@@ -66,10 +69,12 @@ def _replace_backslashes(file: Any) -> None:
 
     names: list[str] = []
     file.visit(names.append)
+    # Only datasets and empty groups are moved. The groups around them are made anew.
     leaves = (name for name in names if isinstance(file[name], h5py.Dataset) or not len(file[name]))
     misnamed_leaves = [name for name in leaves if "\\" in name]
     for name in misnamed_leaves:
         mended = name.replace("\\", "/")
+        # HDF5 cannot move an item to a path that is taken, so what is there already stays.
         if mended not in file:
             file.require_group(mended.rpartition("/")[0])
             file.move(name, mended)
@@ -86,6 +91,7 @@ def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> 
     # Through a Python file, a full disk is an OSError, and not a failure inside the library.
     with path.open("rb+") as stream, h5py.File(stream, "r+") as file:
         if config is not None:
+            # The reader merges the two stored configurations into one, so they are parted again.
             model = {key: value for key, value in config.items() if key != "training_config"}
             training = config.get("training_config")
             for name, value in zip(_HDF5_CONFIGS, (model, training), strict=True):
@@ -105,8 +111,8 @@ def _path_after_moves(name: str, moves: Mapping[str, str | None]) -> str | None:
         group = "/".join(steps[:depth])
         if group in moves:
             new_group = moves[group]
-            if not new_group:
-                return new_group
+            if new_group is None:
+                return None
             return "/".join([new_group, *steps[depth:]])
     return name
 
@@ -139,6 +145,7 @@ def _move_groups(path: Path, draft: Draft) -> None:
             # Keras splits a long list into layer_names0, layer_names1 and so on.
             for key in [key for key in weights.attrs if key.startswith("layer_names")]:
                 del weights.attrs[key]
+            # A Sequential model's configuration lists an input layer, which has no group.
             weights.attrs["layer_names"] = [name for name in draft.layer_order if name in weights]
     fresh.replace(path)
 
@@ -156,7 +163,7 @@ def _member_name(name: str, draft: Draft) -> str | None:
     if not name.startswith("assets/"):
         return name
     moved = _path_after_moves(name.removeprefix("assets/"), draft.moved_groups)
-    return f"assets/{moved}" if moved else moved
+    return f"assets/{moved}" if moved else None
 
 
 def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
@@ -172,7 +179,7 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
         for name, member in file.members.items():
             if name == CONFIG and draft.changed_config:
                 archive.writestr(name, json.dumps(draft.changed_config))
-            elif name == WEIGHTS_NAMES[0] and (draft.mends_names or draft.moved_groups):
+            elif name == _HDF5_WEIGHTS and (draft.mends_names or draft.moved_groups):
                 scratch = path.with_name("weights.part")
                 _copy_member(member, scratch)
                 _mend_hdf5(scratch, None, draft.mends_names)
@@ -189,5 +196,6 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
 
 def fitting_name(file: KerasFile, out: Path) -> Path:
     """Return `out` with the suffix that fits the file's content, by which Keras picks a reader."""
-    proper = replace(file, files=[out]).proper_name
+    file_at_out = replace(file, files=[out])
+    proper = file_at_out.proper_name
     return out.with_name(proper) if proper else out

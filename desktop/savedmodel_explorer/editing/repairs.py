@@ -74,6 +74,7 @@ def repair(draft: Draft, edit: Edit) -> str:
         if is_wanted and has_repair(draft.document, finding):
             done.append(_REPAIRS[finding.code](draft, finding))
     if not edit.subject:
+        # These two repairs belong to no finding, so no code can name them.
         done += [drop_spare_arguments(draft), unwrap_single_outputs(draft)]
     if edit.subject and not done:
         raise RefusedEdit(f"the model has no finding {edit.subject} with a sure repair")

@@ -195,10 +195,11 @@ def _write_and_check(draft: Draft, path: Path) -> tuple[Report, Confirmation, li
     else:
         path.mkdir()
         write_folder(draft, path)
+    # Flushing opens each file for writing, which the copied permissions may then forbid.
     flush(path)
     copy_modes(draft.document, path)
-    tags = draft.document.tags if draft.frozen_graph is None else None
-    with closing(open_document(path, tags or None)) as written:
+    keeps_tags = bool(draft.document.tags) and draft.frozen_graph is None
+    with closing(open_document(path, draft.document.tags if keeps_tags else None)) as written:
         report = run_checks(written)
         before = loaders_of(draft.document, draft.report)
         after = loaders_of(written, report)

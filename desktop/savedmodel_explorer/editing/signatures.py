@@ -56,7 +56,8 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
     earlier = copy.deepcopy(draft.signatures[edit.subject])
     draft.signatures[edit.new] = earlier._replace(copy_key=edit.new)
     children = signature_holder(meta).children
-    for node in [edge.node_id for edge in children if edge.local_name == edit.subject]:
+    nodes = [edge.node_id for edge in children if edge.local_name == edit.subject]
+    for node in nodes:
         children.add(local_name=edit.new, node_id=node)
     return f"The signature {edit.subject} is also named {edit.new}."
 
@@ -130,6 +131,7 @@ def _rename_and_sort(names: Sequence[str], edit: Edit) -> _SortedNames:
 
 
 def _calls_of(draft: Draft, function: str) -> list["messages.NodeDef"]:
+    """List the draft's top-level ops that call a function, and refuse if a function calls it."""
     computation = draft.document.computation
     sites = computation.call_sites.get(function, []) if computation else []
     if any(site.function != TOP_LEVEL for site in sites):
@@ -145,6 +147,7 @@ def _reorder(items: Any, order: Sequence[int]) -> None:
 
 
 def _rename_in_spec(spec: "messages.FunctionSpec", edit: Edit) -> None:
+    """Rename a keyword-only argument in the stored Python signature of a function."""
     for pair in spec.fullargspec.named_tuple_value.values:
         names = pair.value.list_value.values
         if pair.key == "kwonlydefaults":
@@ -217,7 +220,8 @@ def rename_output(draft: Draft, edit: Edit) -> str:
             raise RefusedEdit(f"the function {name} does not return its outputs by name")
         order = _rename_and_sort(sorted(fields), edit).order
         _rename_key(fields, edit.subject, edit.new)
-        if order == sorted(order):
+        keeps_order = order == sorted(order)
+        if keeps_order:
             continue
         for function in edited_functions(meta.graph_def):
             if function.signature.name == name:

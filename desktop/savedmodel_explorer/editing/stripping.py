@@ -126,7 +126,9 @@ def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[st
             break
         gone |= dependent
     keep_only(ops, lambda op: op.name not in gone)
-    if moved:
+    has_restore_op = bool(moved)
+    if has_restore_op:
+        # The only inputs that can still name a removed op are control inputs.
         for op in ops:
             op.input[:] = [moved.get(name, name) for name in op.input if producer(name) not in gone]
     return gone
@@ -153,6 +155,7 @@ def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
         saved[node].Clear()
         # TensorFlow loads this identifier as a plain object, which needs no stored value.
         saved[node].user_object.identifier = "_generic_user_object"
+        # This is the version that TensorFlow itself writes for such an object.
         saved[node].user_object.version.producer = 1
     for node in stored_nodes:
         stored[node].ClearField("attributes")
