@@ -18,7 +18,15 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.sniff import FileKind
 
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    ValueError,
+    NotImplementedError,  # zipfile raises this for a version or a compression that it lacks.
+)
 _UNTIDY_NAME = re.compile(r"\\|(^|/)\.?/")
 """A backslash, or an empty or "." part, in an entry's name. Unpacking tidies these away."""
 _SEPARATOR = re.compile(r"[/\\]")
@@ -54,7 +62,7 @@ def zip_entries(path: Path) -> list[zipfile.ZipInfo]:
     try:
         with files.opened(path) as file, zipfile.ZipFile(file.stream) as archive:
             return archive.infolist()
-    except (*_DAMAGE, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise damaged(path, error) from None
 
 
@@ -70,7 +78,10 @@ def _is_file_or_folder(entry: zipfile.ZipInfo) -> bool:
 
 
 def exact_names_last(entries: Iterable[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
-    """Order entries so that, of two that unpack to one name, the one that Keras reads wins."""
+    """Order entries so that, of two that unpack to one name, the one that Keras reads wins.
+
+    Keras asks for an entry by its exact name, and a later entry replaces an earlier one here.
+    """
     return sorted(entries, key=lambda entry: not _UNTIDY_NAME.search(entry.filename))
 
 
@@ -93,7 +104,7 @@ def unpack(path: Path, kind: FileKind) -> Unpacked:
                     extractor.unzip()
                 else:
                     extractor.untar()
-            except (*_DAMAGE, NotImplementedError, OSError) as error:
+            except (*_DAMAGE, OSError) as error:
                 raise damaged(path, error) from None
     except BaseException:
         unpacked.remove()
@@ -139,6 +150,7 @@ class _Extractor:
     def _admit(self, name: str, size: int, regular: bool) -> Path | None:
         """Count an entry against the limits, and return its target path, or None to skip it."""
         self._entries += 1
+        # A tar header can state a negative size, which must not lower the total.
         self._bytes += max(0, size)
         if self._entries > limits.ARCHIVE_ENTRIES:
             raise self._refusal(f"has more than {limits.ARCHIVE_ENTRIES:,} entries")

@@ -21,7 +21,10 @@ def lfs_error(path: Path) -> ExplorerError:
 
 
 def text_transfer(data: bytes, least_signs: int = 3) -> str:
-    """Say how binary data was mangled as text, or "" if it shows no sign of that."""
+    """Say how binary data was mangled as text, or "" if it shows no sign of that.
+
+    Binary data can hold a sign or two by chance, so a caller with no other evidence needs several.
+    """
     if data.count(_REPLACEMENT_CHARACTER) >= least_signs:
         return "was re-encoded as UTF-8 text, which replaced some of its bytes"
     if data.count(b"\n") >= least_signs and data.count(b"\r\n") == data.count(b"\n"):

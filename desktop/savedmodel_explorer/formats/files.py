@@ -31,7 +31,7 @@ def stamp_of(path: Path) -> Stamp | None:
     """Return a file's size and modification time, or None if they cannot be read."""
     try:
         status = path.stat()
-    except (OSError, ValueError):
+    except (OSError, ValueError):  # A path with a zero byte in it raises ValueError.
         return None
     return Stamp(status.st_size, status.st_mtime_ns)
 

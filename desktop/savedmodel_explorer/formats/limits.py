@@ -16,7 +16,9 @@ NESTING = 100
 DECOMPRESSED_BYTES = 2 * GIB
 TENSOR_ELEMENTS = 2**40
 TENSOR_RANK = 64
+"""The most axes that a NumPy array can have."""
 SHARDS = 99_999
+"""The largest count that fits the five digits in a data file's name."""
 ARCHIVE_ENTRIES = 100_000
 ARCHIVE_BYTES = 256 * GIB
 ARCHIVE_RATIO = 200

@@ -119,6 +119,7 @@ def zip_members(path: Path) -> dict[str, Member]:
         for entry in entries:
             start = entry.header_offset + _LOCAL_HEADER.size
             magic = b""
+            # In a damaged zip, the header's offset can be negative or lie past the end.
             if _LOCAL_HEADER.size <= start <= file.stamp.size:
                 header = file.read(entry.header_offset, _LOCAL_HEADER.size)
                 magic, name_length, extra_length = _LOCAL_HEADER.unpack(header)

@@ -17,6 +17,7 @@ from savedmodel_explorer.formats import files, sniff
 
 _HEAD_BYTES = 2**16
 _MOST_MEMBERS = 200
+"""How many of a zip's members are tried. A pickle after these is missed, to bound the time."""
 _TEXT_PICKLE_STARTS = b"(c}]"
 """The opcodes that a pickle of protocol 0 or 1 opens with: MARK, GLOBAL, an empty dict or list."""
 _CONVINCING_OPCODES = 100
@@ -30,6 +31,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\x00": lzma.open,
 }
 _DAMAGE = (ExplorerError, EOFError, OSError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
+"""zipfile raises RuntimeError for a member that is encrypted, or in a compression that it lacks."""
 
 
 def _is_text_pickle(head: bytes) -> bool:

@@ -37,7 +37,9 @@ _FIELD_1_TAG, _FIELD_2_TAG = b"\x0a", b"\x12"
 _META_INFO_TAGS = b"\x0a\x12\x22\x2a"
 """The bytes that a MetaInfoDef may open with: the tags of its fields 1, 2, 4 and 5."""
 _ONNX_IR_VERSIONS = range(3, 32)
+"""The first numbers that are taken for ONNX. A wider range would claim more unrelated files."""
 _ONNX_MODEL_VERSION_FIELD = 5
+"""The only field of an ONNX model, after the IR version, that is not length-delimited."""
 
 
 class FileKind(StrEnum):
@@ -180,6 +182,7 @@ def _text_kind(text: str) -> FileKind:
                 return kind
         return FileKind.UNKNOWN
     start = text.lstrip().lower()
+    # XML counts as a page too, since cloud storage such as S3 words its errors in it.
     if start.startswith(("<!doctype html", "<html", "<head", "<body", "<?xml")):
         return FileKind.HTML
     return _json_kind(start) if start.startswith("{") else FileKind.UNKNOWN

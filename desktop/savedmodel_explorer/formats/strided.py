@@ -11,6 +11,7 @@ _CHEAP_READ_BYTES = 2**16
 """A span up to this size is read at once, however little of it is wanted."""
 _MOST_READ_BYTES = 16 * BLOCK_BYTES
 _MOST_READ_PER_WANTED_BYTE = 4
+"""A longer span is read at once within these two bounds, which trade waste for fewer reads."""
 
 
 def read_region(

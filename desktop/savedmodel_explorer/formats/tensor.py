@@ -29,6 +29,8 @@ BLOCK_BYTES = 2**20
 """The size of one read, which stays in the processor's cache between a checksum and a scan."""
 _GUESSED_STRING_BYTES = 64
 """The size that is assumed for an element whose size varies."""
+_REGION_BYTES = 4 * BLOCK_BYTES
+"""The size of a block that is read as a region. A larger one takes more memory and fewer reads."""
 
 
 def whole_region(shape: Sequence[int]) -> Region:
@@ -79,7 +81,7 @@ def split_region(region: Region, most_elements: int) -> Iterator[Region]:
     # The axis before those is cut into runs, and the earlier ones are taken index by index.
     *outer_axes, cut_axis = region[:first_whole]
     whole_axes = region[first_whole:]
-    run = max(1, most_elements // whole_elements)
+    run = most_elements // whole_elements
     for outer_indexes in itertools.product(*outer_axes):
         outer = [range(index, index + 1) for index in outer_indexes]
         for start in range(0, len(cut_axis), run):
@@ -88,7 +90,7 @@ def split_region(region: Region, most_elements: int) -> Iterator[Region]:
 
 @lru_cache(4096)
 def _count_elements(dtype: str, shape: tuple[int, ...]) -> int | None:
-    """Count the elements as if no axis were empty. An impossible type gives None."""
+    """Count the elements as if no axis were empty. An impossible type or size gives None."""
     # A reference type describes an edge of a graph; no stored value has one.
     is_impossible = dtype.startswith(("unknown_", "invalid")) or dtype.endswith("_ref")
     if is_impossible or any(size < 0 for size in shape):
@@ -172,7 +174,7 @@ class Tensor(ABC):
         """
         self.require_readable()
         item_size = dtypes.item_size(self.dtype) or _GUESSED_STRING_BYTES
-        elements_per_block = 4 * BLOCK_BYTES // item_size
+        elements_per_block = _REGION_BYTES // item_size
         for region in split_region(whole_region(self.shape), elements_per_block):
             block = self._read(region).ravel()
             jobs.step(self.nbytes * block.size // self.size)

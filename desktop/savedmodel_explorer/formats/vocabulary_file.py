@@ -28,8 +28,8 @@ class TextLayout(NamedTuple):
     size: int = -1
     """How many lines the table takes, or -1 for every line."""
     delimiter: bytes = b"\t"
-    # The number that LINE_NUMBER gives to the first line.
     offset: int = 0
+    """The number that LINE_NUMBER gives to the first line."""
 
 
 class Refused(Exception):
@@ -61,6 +61,7 @@ def misreading(data: bytes) -> str:
 def _read_column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[Entry]:
     if column.position == LINE_NUMBER:
         return range(layout.offset, layout.offset + len(lines))
+    # A damaged position below WHOLE_LINE counts too, or it would index from the line's end.
     is_whole_line = column.position < 0
     if is_whole_line and column.dtype == "string":
         return lines

@@ -23,6 +23,8 @@ from savedmodel_explorer.schema import dtypes, messages
 
 _BUNDLE_FORMAT = 2
 """The saver's version for a checkpoint that has an index and data shards."""
+_DEFAULT_PREFIX = b"model"
+"""The checkpoint's path where the caller feeds none, as in TensorFlow's own saver."""
 
 
 def _stored_slices(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
@@ -47,6 +49,7 @@ def _add_variable_ops(
     """Add the ops that assign a restored tensor to a variable and read it. Return their names."""
     handle = flat.name_of[step]
     is_resource = step.kind == "VarHandleOp"
+    # The variable goes by the name of its op, which a clash may have changed.
     flat.nodes[step].attr["shared_name"].s = handle.encode()
     assign = flat.names.claim(f"{handle}/Assign")
     if is_resource:
@@ -96,7 +99,7 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
     default = claim("save/filename")
     graph.node.extend(
         [
-            constant(default, object_array([b"model"]).reshape(())),
+            constant(default, object_array([_DEFAULT_PREFIX]).reshape(())),
             node(file, "PlaceholderWithDefault", [default], dtype="string", shape=()),
             listed_constant(keys, names, "string"),
             listed_constant(parts, [part.encode() for _, part in stored.values()], "string"),

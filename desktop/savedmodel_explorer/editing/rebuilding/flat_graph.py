@@ -1,7 +1,7 @@
 """Write a flow out as one plain graph, with its calls inlined and nothing that it does not need."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.base.text import shorten
@@ -27,6 +27,7 @@ _STALE_ATTRIBUTES = (
     "_handle_shapes",
     "_has_manual_control_dependencies",
 )
+"""TensorFlow's notes on an op in its old graph. `_class` names ops that may be gone or renamed."""
 _DIGEST_LENGTH = 16
 
 
@@ -60,8 +61,8 @@ class FlatGraph:
         """For each step, the steps that must run first, though they pass it no tensor."""
         finishing = self._effects(flow.controls)
         roots = [*(step for step, _ in flow.outputs.values()), *finishing]
-        self.steps = list(breadth_first(roots, self._sources))
-        needed = set(self.steps)
+        reached = list(breadth_first(roots, self._sources))
+        needed = set(reached)
         # The inputs and outputs claim their names first, so that a clash renames the other op.
         self.inputs = {
             key: self.names.claim(key) for key, (step, _) in flow.inputs.items() if step in needed
@@ -75,10 +76,11 @@ class FlatGraph:
                 node(name, "Placeholder", dtype=inputs[key].dtype, shape=inputs[key].shape)
             )
         self.steps = sorted(
-            (step for step in self.steps if not flow.is_input(step)),
+            (step for step in reached if not flow.is_input(step)),
             key=lambda step: step.stored_order,
         )
         # An op that already has an output's name, as in a frozen graph, is that output itself.
+        # Any other output is an Identity, as is one that must wait for the call's effects.
         output_ops: dict[Step, str] = {}
         for key, (step, index) in flow.outputs.items():
             if index == 0 and step.path == key and not flow.is_input(step) and not finishing:
@@ -101,7 +103,7 @@ class FlatGraph:
             raise RefusedEdit(f"the type of {shorten(tensor.step.path)} is not known")
         return dtype
 
-    def _effects(self, controls: "list[Step] | tuple[Step, ...]") -> list[Step]:
+    def _effects(self, controls: Sequence[Step]) -> list[Step]:
         """List the steps with an effect that some control inputs stand for.
 
         An op that only gathers others is replaced by those. A read matters only beside a write.
@@ -124,7 +126,7 @@ class FlatGraph:
         """List the steps that a step needs, and note those that it only waits for."""
         if self.flow.is_input(step):
             return []
-        self._waits[step] = self._effects(list(self.flow.inliner.link(step).controls))
+        self._waits[step] = self._effects(self.flow.inliner.link(step).controls)
         return [*(source for source, _ in step.inputs), *self._waits[step]]
 
     def _name(self, tensor: Tensor) -> str:
@@ -137,6 +139,7 @@ class FlatGraph:
             raise RefusedEdit(
                 f"it needs {shorten(step.path) or 'an op'}, which the graph does not define"
             )
+        # A loader feeds an asset's path to such an op, but the copy has no list of assets.
         if any(asset.tensor_name.partition(":")[0] == step.path for asset in self.document.assets):
             raise RefusedEdit(f"it opens an asset file in each call, through {shorten(step.path)}")
         copy = self.graph.node.add()

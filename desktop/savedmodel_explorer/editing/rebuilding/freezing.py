@@ -67,7 +67,10 @@ class _Freezer:
         self._done: dict[str, _FrozenFunction] = {}
 
     def freeze(self, ops: Any, frozen: Frozen, in_function: bool) -> None:
-        """Rewrite each op that takes a frozen handle, until no more are found."""
+        """Rewrite each op that takes a frozen handle, until no more are found.
+
+        An op is rewritten again if more of its inputs turn out to be frozen handles.
+        """
         rewritten: dict[str, _TypesByIndex] = {}
         while True:
             pending = []
@@ -105,9 +108,9 @@ class _Freezer:
         if op.op == "ReadVariableOp":
             _change_op_type(op, "Identity", T=dtype)
         elif op.op == "VariableShape":
-            _change_op_type(
-                op, "Shape", T=dtype, out_type=op.attr["out_type"].type or dtype_number("int32")
-            )
+            # An export may leave out an attribute that is at its default.
+            out_type = op.attr["out_type"].type or dtype_number("int32")
+            _change_op_type(op, "Shape", T=dtype, out_type=out_type)
         elif op.op == "ResourceGatherNd":
             _change_op_type(op, "GatherNd", Tparams=dtype, Tindices=op.attr["Tindices"].type)
         elif op.op == "ResourceGather":
@@ -154,6 +157,7 @@ class _Freezer:
             _set_listed_types(op, "Tout", results)
             outputs = results
         op.attr.pop("_read_only_resource_inputs", None)
+        # The listed shape is that of the handle, a scalar. The list is optional, and may be empty.
         shapes = op.attr["output_shapes"].list.shape if "output_shapes" in op.attr else ()
         for position in outputs:
             if position < len(shapes):
@@ -244,12 +248,14 @@ def freeze(flat: FlatGraph) -> int:
                 f"no value is stored for the variable {shorten(resource_name(step.op))}"
             )
         op.CopyFrom(constant(op.name, variable.value))
+        # The readers of an old reference variable take its value, so they need no rewriting.
         if step.kind == "VarHandleOp":
             frozen[op.name, 0] = op.attr["dtype"].type
-    # An op such as RefSwitch takes a reference to a variable, which a constant cannot give.
-    for op in flat.graph.node:
-        if op.op.removeprefix("Ref") in _PASSING and flat.variables:
-            op.op = op.op.removeprefix("Ref")
+    if flat.variables:
+        # An op such as RefSwitch takes a reference to a variable, which a constant cannot give.
+        for op in flat.graph.node:
+            if op.op.removeprefix("Ref") in _PASSING:
+                op.op = op.op.removeprefix("Ref")
     freezer = _Freezer(flat.graph)
     freezer.freeze(flat.graph.node, frozen, in_function=False)
     flat.graph.library.function[:] = [

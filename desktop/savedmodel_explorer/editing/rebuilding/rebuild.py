@@ -69,11 +69,9 @@ def _chosen_flow(document: Document, key: str | None) -> Flow:
     if key and key not in document.signatures:
         raise RefusedEdit(f"the signature {key} is to be kept, and also renamed or dropped")
     flow = document.flows.of_signature(key) if key and document.flows else main_flow(document)
-    if (
-        flow is None
-        or not flow.outputs
-        or (document.is_saved_model and not document.public_signatures)
-    ):
+    # The main flow of such a model is that of its __call__, which is no signature to keep.
+    lacks_signature = document.is_saved_model and not document.public_signatures
+    if flow is None or not flow.outputs or lacks_signature:
         raise RefusedEdit("it has no signature, and no outputs that can be told from its graph")
     signature = document.signatures.get(flow.entry.key)
     ports = signature.inputs | signature.outputs if signature else {}
@@ -94,6 +92,7 @@ def _correspondence(
     same = Correspondence(
         key, key, {name: name for name in flat.inputs}, {name: name for name in flat.outputs}
     )
+    # Earlier edits may have renamed the signature, its inputs or its outputs.
     earlier = draft.signatures.get(key or "", same)
     inputs = {(op if is_file else name): earlier.inputs[name] for name, op in flat.inputs.items()}
     outputs = {
@@ -107,7 +106,9 @@ def rebuild(draft: Draft) -> str | None:
     """Build the new graph, if any edit asked for one, and say what it holds."""
     plan = draft.plan
     is_bare = not draft.document.is_saved_model
-    if not (plan.freezes or plan.signature or plan.layer or (is_bare and draft.changed_model)):
+    # A graph that is no SavedModel is written as one frozen file, whatever the edit to it.
+    is_changed_bare_graph = is_bare and draft.changed_model is not None
+    if not (plan.freezes or plan.signature or plan.layer or is_changed_bare_graph):
         return None
     document = draft.edited_document()
     flow = _chosen_flow(document, plan.signature)

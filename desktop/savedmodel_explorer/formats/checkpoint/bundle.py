@@ -70,7 +70,8 @@ class Bundle(TensorStore):
         return len(self._keys)
 
     def __contains__(self, key: object) -> bool:
-        # The empty key holds the index's header, which is no tensor.
+        # The empty key holds the index's header, which is no tensor. A slice's key is found
+        # though it is not listed, as in __getitem__. No caller relies on that.
         return key != "" and key in self._records
 
     def __getitem__(self, key: str) -> Tensor:

@@ -38,6 +38,7 @@ class _Piece(Tensor):
         self.key = key
         self.dtype = dtype
         self.file = source.path
+        # Unlike len, this keeps a damaged negative length, for `require_readable` to refuse.
         self.shape = tuple(axis.stop - axis.start for axis in region)
         self.nbytes = math.prod(self.shape) * dtypes.item_size(dtype)
         self._source = source

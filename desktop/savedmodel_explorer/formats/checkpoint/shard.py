@@ -193,6 +193,7 @@ def read_run(run: list[ShardTensor]) -> dict[str, Array] | None:
 
     first = run[0]
     start = first.offset
+    # An empty tensor's offset may point anywhere, even past the end of the file.
     end = max((tensor.offset + tensor.nbytes for tensor in run if tensor.nbytes), default=start)
     with first.open() as file:
         data = file.read(start, end - start) if end > start else b""

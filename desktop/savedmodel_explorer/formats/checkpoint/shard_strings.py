@@ -154,6 +154,7 @@ class VariantTensor(ShardTensor):
     """
 
     def _size_fits(self) -> bool:
+        # Each element has a length of at least one byte, and a checksum of its own.
         return self.nbytes >= self.size * (1 + _CRC_BYTES)
 
     def _type_names(self) -> Array:
