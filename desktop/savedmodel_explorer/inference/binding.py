@@ -60,8 +60,10 @@ def _kernel_settings(step: Step) -> dict[str, Any]:
                 value = [_decoded(item) for item in value]
             else:
                 value = _decoded(value)
+        # An absent attribute leaves the kernel's default, or is passed as None if it has none.
         is_required = parameter.default is parameter.empty
-        if name != "state" and (value is not None or is_required):
+        is_given_at_each_call = name == "state"
+        if not is_given_at_each_call and (value is not None or is_required):
             settings[name] = value
     return settings
 
@@ -92,10 +94,11 @@ def obstacles_in(step: Step) -> Iterator[str]:
 
 
 def as_type(value: Value, dtype: Any) -> Value:
-    """Make a kernel's result an array of the type that the op declares. None is for a handle."""
+    """Make a kernel's result an array of the type that the op declares, unless that is None."""
     if dtype is None or isinstance(value, Stored | Reference):
         return value
     if isinstance(value, bytes):
+        # `np.asarray` would drop any zero bytes at the end.
         return object_array([value]).reshape(())
     array = np.asarray(value).astype(dtype, copy=False)
     if array.dtype == object and not all(isinstance(item, bytes) for item in array.flat):
@@ -104,8 +107,9 @@ def as_type(value: Value, dtype: Any) -> Value:
 
 
 def _numpy_type(name: str) -> Any:
-    is_handle = name in ("resource", "variant", "") or name.endswith("_ref")
-    return None if is_handle else dtypes.numpy_dtype(name)
+    """Return the type to cast an output to, or None for a handle or an unknown type."""
+    is_handle = name in ("resource", "variant") or name.endswith("_ref")
+    return None if is_handle or not name else dtypes.numpy_dtype(name)
 
 
 def value_of(given: Value) -> Value:

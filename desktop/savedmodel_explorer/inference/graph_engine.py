@@ -54,7 +54,8 @@ def _cut_slice(values: Value, spec: bytes) -> Value:
             slices.append(slice(None))
         else:
             start_and_length = [int(number) for number in extent.split(b",")]
-            slices.append(slice(start_and_length[0], sum(start_and_length)))
+            start, stop = start_and_length[0], sum(start_and_length)
+            slices.append(slice(start, stop))
     return values[tuple(slices)]
 
 
@@ -98,6 +99,7 @@ class GraphEngine:
         return every
 
     def _is_call(self, step: Step) -> bool:
+        """Say whether a step is a branch, a loop, or a call that was not inlined."""
         return not step.inlined and self._view.runs_in_place(step.kind)
 
     def _loading_steps(self) -> list[list[Step]]:
@@ -165,6 +167,7 @@ class GraphEngine:
         fed = {step for step, _ in (*self._flow.inputs.values(), *self._assets)}
         for step in jobs.each(self._with_functions([*self._flow.steps, *loading])):
             is_routed = step.kind in ROUTING_OPS or step.kind == ARGUMENT or step in fed
+            # Only `_load` can run a restore op. In the flow itself, it is an op with no kernel.
             is_restore = step.kind in saver.RESTORE_OPS and step in only_for_loading
             if not (is_routed or is_restore or self._view.runs_in_place(step.kind)):
                 yield from obstacles_in(step)
@@ -298,6 +301,7 @@ class GraphEngine:
         try:
             results = [value_of(value) for value in self._main.run(fed, state, on_step_done)]
         except (ValueError, Unsupported) as error:
+            # A step words its own failure. These come from an output that is dead or unreadable.
             raise failure_in("the outputs", error) from None
         return dict(zip(self._flow.outputs, results, strict=True))
 

@@ -21,8 +21,7 @@ def filled(value: Any, fetch: Fetch) -> Any:
     if source := as_source(value):
         return fetch(source)
     if isinstance(value, list):
-        is_tagged = len(value) > _CONSTANT_POSITION and isinstance(value[0], str)
-        if is_tagged and value[0] == "_CONSTANT_VALUE":
+        if len(value) > _CONSTANT_POSITION and value[0] == "_CONSTANT_VALUE":
             return filled(value[_CONSTANT_POSITION], fetch)
         return [filled(item, fetch) for item in value]
     if as_dict(value).get("class_name") in ("__tensor__", "__numpy__"):

@@ -85,7 +85,8 @@ class KerasEngine:
 
     def __init__(self, document: Document, network: Network) -> None:
         self._document, self._network = document, network
-        generation = 3 if "module" in _config(network.model).entry else 2
+        looks_like_keras_3 = "module" in _config(network.model).entry
+        generation = 3 if looks_like_keras_3 else 2
         self.release = version_numbers(document.keras_version) or (generation, _NEWEST_MINOR)
         self._paths = {layer: path for path, layer in every_layer(network.model.layers)}
         self._stored = cache(lambda key: (document.tensors or {})[key].array())
@@ -101,6 +102,7 @@ class KerasEngine:
             layer, is_training = pending.pop()
             config = _config(layer)
             is_training |= is_training_in(config)
+            # A layer with no configuration, such as a mere group of weights, is not called itself.
             if layer.config is None or layer.is_input:
                 continue
             if not _is_model(config):
@@ -177,7 +179,8 @@ class KerasEngine:
             """Round floats to the layer's type, and return them in the type that is computed in."""
             if not _is_float(x) or (x.dtype == dtype and not is_half):
                 return x
-            # Keras turns autocasting off in these layers.
+            # Keras 3 does not round the input of an embedding, or of a layer or group
+            # normalization. It does for the other normalizations, which this also exempts.
             keeps_precision = config.kind.endswith(("Normalization", "Embedding"))
             rounded = x if keeps_precision else x.astype(dtype)
             cast = rounded.astype(working_dtype)
@@ -219,7 +222,7 @@ class KerasEngine:
         declared_inputs = facts.inputs if facts else ()
         input_types: list[str] = []
         for declared in declared_inputs:
-            input_types += step.op.frame.body.types_in(0, declared)
+            input_types += step.op.frame.body.types_in(step.op.position, declared)
         inputs: list[Value] = []
         for position, dtype in enumerate(input_types):
             if str(position) in constants:
@@ -235,7 +238,8 @@ class KerasEngine:
         (given,) = arguments
         inner = {other.config: other for other in layer.layers}
         for x, mask in zip(flattened(given), flattened(options.pop("mask", None)), strict=False):
-            self.set_mask(x, self.mask_of(x) if mask is None else mask)
+            if mask is not None:
+                self.set_mask(x, mask)
         if options:
             raise Unsupported(f"the argument {next(iter(options))}")
         if config.is_functional:
@@ -290,6 +294,7 @@ class KerasEngine:
 
         for config, number in graph.order:
             node = as_list(config.entry.get("inbound_nodes"))[number]
+            # Keras 2 stores the call of a TensorFlowOpLayer as it does that of an ordinary layer.
             keeps_lists = config.is_op and config.class_name != "TensorFlowOpLayer"
             arguments, options = call_arguments(node, fetch, keeps_lists)
             done[config.name, number] = flattened(self.call(inner[config], arguments, options))
@@ -299,6 +304,7 @@ class KerasEngine:
                 if not reads_left[key]:
                     del done[key]
         outputs = filled(model.settings["output_layers"], fetch)
+        # A lone output may be stored in a list, and the next layer expects the bare tensor.
         return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
 
     def run(

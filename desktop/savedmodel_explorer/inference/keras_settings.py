@@ -47,6 +47,7 @@ _SUPPORTED_QUANTIZATIONS = (("int8", "Dense"), ("int8", "Embedding"))
 _FIRST_ARGUMENTS = ("inputs", "sequences", "x", "data", "query")
 """The names that Keras's layers give to the first argument of a call."""
 _PASSED_AS_STORED = ("layer", "backward_layer", "vocabulary")
+"""Settings that the functions accept and never read, so their constants need no filling in."""
 _KERAS_1_NAMES = {"inner_activation": "recurrent_activation"}
 _TRAINING_CHANGES = re.compile(r".*(Dropout|Noise|BatchNormalization)|Random\w+|StochasticDepth")
 """The layer classes that may compute something else in training mode."""
@@ -187,6 +188,7 @@ def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) ->
     if is_training and _differs_in_training(config):
         yield f"{kind} in training mode"
     yield from (f"{kind} with {text}" for text in _setting_obstacles(config, is_keras_3))
+    # Any other recurrent layer is its own cell, and has just been checked.
     if kind == "RNN":
         for cell in config.cells:
             yield from layer_obstacles(cell, is_keras_3, is_training)

@@ -68,6 +68,7 @@ def _group_by_loop(steps: Sequence[Step], fed: Collection[Step]) -> _Loop:
         if first and _routing_kind(first) == "Exit":
             loop = loop.parent or top
         if _routing_kind(step) == "Enter":
+            # Two inlined calls of one function have the same frame_name, and each has its own loop.
             key = loop, step.op.frame, step.attribute("frame_name")
             if key not in loops:
                 loops[key] = _Loop(loop)
@@ -127,6 +128,7 @@ class Program:
         values: Values = {}
         for (step, output), value in feeds.items():
             outputs = list(values.get(step) or ())
+            # None marks those of a fed step's outputs that are not fed themselves.
             outputs += [None] * (output + 1 - len(outputs))
             outputs[output] = value
             values[step] = outputs
@@ -192,7 +194,8 @@ class Program:
                     values[member] = self._run_step(member, values, state)
             exits = {step: found or values[step] for step, found in exits.items()}
             sent_back = {step: self._run_step(step, values, state) for step in back_edges}
-            # The last round sends only dead values back, though what enters as a constant lives.
+            # A live Exit marks the last round, in which a back edge that is fed by a constant
+            # Enter is still alive. In a loop on a dead branch, no Exit and no back edge lives.
             if not any(sent_back.values()) or any(exits.values()):
                 values.update(exits)
                 return

@@ -30,6 +30,14 @@ _HUE_SHIFTS = (0, -50, 40, -25, 70, -80, 20)
 _BOLD_WIDENING = 1.15
 """About how many times as wide a text is in bold."""
 _LONGEST_TEXT = 200
+"""Only this many characters at the end of a name are measured and drawn."""
+_LEAST_TITLED_LINES = 2.5
+_LEAST_TITLED_WIDTH = 50
+"""A class gets a title only if it is higher and wider than these, which leaves room for tiles."""
+_LEFT_MARGIN, _RIGHT_MARGIN, _VERTICAL_MARGIN = 4, 3, 2
+_TELLING_LETTERS = 12
+_LEAST_SHOWN_SHARE = 0.7
+"""A tile gets a label only if this share of the label's first `_TELLING_LETTERS` letters fits."""
 
 
 def _tile(amounts: Sequence[int], area: QRectF) -> list[QRectF]:
@@ -70,14 +78,14 @@ class Treemap(QWidget):
             self._tiles = []
             self._titles = []
             totals = {name: self.sizes.bytes_of(name) for name in self.sizes.classes}
-            areas = _tile(list(totals.values()), QRectF(self.rect())) if totals else []
+            areas = _tile(list(totals.values()), QRectF(self.rect()))
             for (name, total), area in zip(totals.items(), areas, strict=True):
                 self._add_class(name, total, area.adjusted(1, 1, -1, -1))
         return self._tiles
 
     def _add_class(self, name: SizeClass, total: int, area: QRectF) -> None:
         line_height = self.fontMetrics().height() + 4
-        if area.height() > 2.5 * line_height and area.width() > 50:
+        if area.height() > _LEAST_TITLED_LINES * line_height and area.width() > _LEAST_TITLED_WIDTH:
             title = QRectF(area.x(), area.y(), area.width(), line_height)
             text = f"{name}  {size_text(total)}"
             fits = _BOLD_WIDENING * self.fontMetrics().horizontalAdvance(text) < area.width()
@@ -126,17 +134,17 @@ class Treemap(QWidget):
     ) -> None:
         """Write as many of the texts as the tile has lines for."""
         # Where only a few letters would fit, the label is left to the tooltip.
-        least_width = 0.7 * self.fontMetrics().horizontalAdvance(texts[0][:12])
-        if least_width < area.width() - 7:
-            lines_that_fit = int((area.height() - 4) // line_height)
+        start_width = self.fontMetrics().horizontalAdvance(texts[0][:_TELLING_LETTERS])
+        if _LEAST_SHOWN_SHARE * start_width < area.width() - (_LEFT_MARGIN + _RIGHT_MARGIN):
+            lines_that_fit = int((area.height() - 2 * _VERTICAL_MARGIN) // line_height)
             for position, text in enumerate(texts[:lines_that_fit]):
-                top = area.y() + 2 + position * line_height
+                top = area.y() + _VERTICAL_MARGIN + position * line_height
                 self._write(
                     painter, QRectF(area.x(), top, area.width(), line_height), text, keep_end=True
                 )
 
     def _write(self, painter: QPainter, area: QRectF, text: str, keep_end: bool) -> None:
-        area = area.adjusted(4, 0, -3, 0)
+        area = area.adjusted(_LEFT_MARGIN, 0, -_RIGHT_MARGIN, 0)
         mode = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
         ending = printable(text[-_LONGEST_TEXT:])
         fitted = painter.fontMetrics().elidedText(ending, mode, int(area.width()))

@@ -28,6 +28,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 
 _MOST_EXPANDED_ROWS = 2000
 _DEEPEST_EXPANSION = 24
+"""One expansion stops at these limits, since the window waits while Qt lays out the rows."""
 _ICON_WIDTH = 22
 
 
@@ -89,14 +90,17 @@ class TreeView(QTreeView):
         plain = self.fontMetrics()
         bold = QFontMetrics(theme.font(bold=True))
         wanted = [0] * model.columnCount()
-        index = self.indexAt(QPoint(1, 1)).siblingAtColumn(0)
-        for _ in range(self.viewport().height() // plain.height() + 1):
+        top_left = QPoint(1, 1)
+        index = self.indexAt(top_left).siblingAtColumn(0)
+        most_rows_in_sight = self.viewport().height() // plain.height() + 1
+        for _ in range(most_rows_in_sight):
             if not index.isValid():
                 break
             depth, cells = model.depth_and_cells(index)
             for position, cell in enumerate(cells[: len(wanted)]):
                 is_first = position == 0
-                metrics = bold if is_first and model.data(index, roles.FONT) else plain
+                is_bold = is_first and model.data(index, roles.FONT)
+                metrics = bold if is_bold else plain
                 width = metrics.horizontalAdvance(cell[:LONGEST_MEASURED]) + PADDING
                 if is_first:
                     indents = depth + 1 if self.rootIsDecorated() else depth
@@ -148,6 +152,7 @@ class TreeView(QTreeView):
             QApplication.clipboard().setText(table_text([model.cells_of(item)]).rstrip("\t"))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        # Qt's own handling of this key would expand everything below the row, with no limit.
         if event.key() == Qt.Key.Key_Asterisk:
             self.expand_some(self.currentIndex().siblingAtColumn(0))
         elif event.matches(QKeySequence.StandardKey.Copy):
@@ -217,5 +222,6 @@ class OutlineView(TreeView):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         entry = self._link_at(event.position().toPoint())
+        # The entry is not the current one if the rows were replaced since the press.
         if entry and entry is self.current_entry() and event.button() == Qt.MouseButton.LeftButton:
             self.opened.emit(entry)

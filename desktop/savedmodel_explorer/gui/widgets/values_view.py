@@ -161,9 +161,11 @@ class ValuesView(QWidget):
         for slot in ("figures", "plot"):
             self._tasks.drop((self, slot))
         facts = [type_text(tensor.dtype, tensor.shape)]
+        # A tensor without a file, such as a model's output, has no stored size to show.
         if tensor.file:
             facts.append(size_text(tensor.nbytes))
         elif len(self._tensors) == 1:
+            # The picker, which would name it, is hidden.
             facts.insert(0, tensor.key)
         if tensor.key == GRAPH_KEY:
             facts.append("the checkpoint's object graph, as a protobuf")
@@ -207,16 +209,17 @@ class ValuesView(QWidget):
             control.setEnabled(bool(tensor.shape))
         # Two documents mean the difference of two models, which has no history.
         run = checkpoints_of(self._documents[0]) if len(self._documents) == 1 else []
-        numeric = bool(dtypes.item_size(tensor.dtype) and tensor.size)
+        # Only types such as strings and variants have no item size.
+        can_plot = bool(dtypes.item_size(tensor.dtype) and tensor.size)
         self._grid = None  # Without a grid, the changes of tab below start no plot.
         self.modes.setTabVisible(HISTORY, len(run) > 1)
-        if not numeric or (self.modes.currentIndex() == TILES and not has_tiles(tensor)):
+        if not can_plot or (self.modes.currentIndex() == TILES and not has_tiles(tensor)):
             self.modes.setCurrentIndex(GRID)
-        self.modes.setTabVisible(TILES, numeric and has_tiles(tensor))
-        if self.prefers_tiles and numeric and self.modes.currentIndex() == GRID:
+        self.modes.setTabVisible(TILES, can_plot and has_tiles(tensor))
+        if self.prefers_tiles and can_plot and self.modes.currentIndex() == GRID:
             self.modes.setCurrentIndex(TILES if has_tiles(tensor) else HEATMAP)
         for mode in (HEATMAP, HISTOGRAM, HISTORY):
-            self.modes.setTabEnabled(mode, numeric)
+            self.modes.setTabEnabled(mode, can_plot)
         self.figures.show_figures(known)
         self._set_grid(grid, tiles)
         self._compute_statistics()
@@ -313,6 +316,7 @@ class ValuesView(QWidget):
         self._tasks.drop((self, "plot"))
         if not grid:
             return
+        # The user cannot choose a disabled tab, but `setCurrentIndex` can.
         if not self.modes.isTabEnabled(mode):
             mode = GRID
         empty = not grid.rows or not grid.columns
@@ -325,9 +329,7 @@ class ValuesView(QWidget):
         documents = self._documents
         is_logarithmic = self.logarithmic.isChecked()
         if mode == HEATMAP and not empty:
-            self._start_plot(
-                lambda: grid.sample(), lambda answer: self._show_heatmap(grid, *answer)
-            )
+            self._start_plot(grid.sample, lambda answer: self._show_heatmap(grid, *answer))
         elif mode == HISTOGRAM and known:
             self._start_plot(
                 partial(statistics.histogram, tensor, known),
@@ -379,6 +381,7 @@ class ValuesView(QWidget):
 
     def _ensure_plot(self) -> "Plot":
         if not self.plot:
+            # This module imports pyqtgraph, which is slow to load.
             from savedmodel_explorer.gui.widgets.plots import Plot
 
             self.plot = Plot()
@@ -406,6 +409,7 @@ class ValuesView(QWidget):
                 guard.require_outside(document.location, path)
             export.export(tensors, path, overwrite)
 
+        # The path is the slot, so that an export to another file does not replace this one.
         self._tasks.start(
             path, write, lambda _: self.notice.say(f"Exported to {path}", Tone.GOOD), self._complain
         )

@@ -26,6 +26,7 @@ class Spread(NamedTuple):
 
 def spread_of(tensor: Tensor) -> Spread:
     """Compute a tensor's statistics, and its histogram if it has a range of values."""
+    # This imports NumPy, which the inspector does not need for its first paint.
     from savedmodel_explorer.analysis.tensors.statistics import histogram, statistics
 
     figures = statistics(tensor)
@@ -73,7 +74,7 @@ class WeightSummary(QWidget):
         self.setLayout(column(self.bars, self.figures, margin=8, spacing=2))
 
     def show_spread(self, spread: Spread | None) -> None:
-        """Fill the widget and show it. None changes nothing."""
+        """Fill the widget and show it. None, for a selection with no tensor, changes nothing."""
         if spread is None:
             return
         self.bars.spread = spread

@@ -29,6 +29,7 @@ Pairing = Callable[["Document", "Document | Location | str"], loading.Request]
 _LONGEST_RECENT_PATH = 79
 _MOST_CHECKPOINTS_IN_MENU = 20
 _IDLE_ROUNDS_TO_SETTLE = 3
+"""One idle round is too few, since an event that is still queued may start more work."""
 _POLL_SECONDS = 0.002
 
 
@@ -45,6 +46,7 @@ class MainWindow(TabbedWindow):
         }
         self.submenus: dict[str, QMenu] = {}
         for name, fill in fillers.items():
+            # `build_menus` gave each submenu the name of its item.
             menu = self.submenus[name] = next(iter(self.findChildren(QMenu, name)))
             menu.aboutToShow.connect(menu.clear)
             self.tab_closed.connect(menu.clear)  # Its items would keep a document alive.
@@ -55,9 +57,11 @@ class MainWindow(TabbedWindow):
         commands: Commands = {
             "open": lambda: self._ask_for_model(self.open_path),
             "example": lambda: self.open_path(EXAMPLE),
+            # The top-level window is the shell that holds this one.
             "quit": self.window().close,
             "copy": _copy_from_focus,
             "show_stored": lambda: self.change_settings(show_stored=not settings.show_stored),
+            # The tree shows bookkeeping only among the stored objects, so it turns to those.
             "show_raw": lambda: self.change_settings(
                 show_raw=not settings.show_raw, show_stored=True
             ),
@@ -147,6 +151,7 @@ class MainWindow(TabbedWindow):
         from savedmodel_explorer.system.file_manager import show_folder
 
         def reveal() -> None:
+            # `Path.is_dir` would raise on some paths, such as one with too long a name.
             show_folder(next(folder for folder in (path, *path.parents) if os.path.isdir(folder)))
 
         self.tasks.start("reveal", reveal, lambda _: None, self._show_error)

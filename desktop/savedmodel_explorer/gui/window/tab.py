@@ -83,7 +83,7 @@ class Tab(QWidget):
         self.where = None
         is_first_load = type(self.page) is Page  # A new tab starts with a bare placeholder.
         if not is_first_load:
-            collector().collect_soon()
+            collector().collect_soon()  # This frees the document of the page that is replaced.
         self.release()
         self._show(WaitingPage(self._host, request.title))
         self.page.tasks.start(self, request.read, self._show_answer, self._show_failure)
@@ -140,6 +140,7 @@ class Tab(QWidget):
     def _settling_steps(self) -> Iterator[None]:
         """Paint the page, and only then let it begin its background work."""
         yield
+        # Delivering the pending update request makes Qt paint now.
         QApplication.sendPostedEvents(self.window(), QEvent.Type.UpdateRequest)
         self.settled.emit()
         self.page.begin()

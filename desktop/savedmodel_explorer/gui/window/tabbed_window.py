@@ -116,6 +116,7 @@ class TabbedWindow(QMainWindow):
         Many paths lead to one model, so the duplicate cannot be seen before the model is read.
         """
         tab = self.sender()
+        # A request has no path if it was made from a location or a document. Its tab stays.
         if not isinstance(tab, Tab) or not tab.where or not tab.request.path:
             return
         for twin in self.all_tabs():
@@ -128,6 +129,7 @@ class TabbedWindow(QMainWindow):
 
     def _shown_task(self) -> Task | None:
         """Return the task whose progress the status line is to show, if any."""
+        # A waiting page shows its own progress.
         if not self.tab or self.tab.is_waiting:
             return None
         return self.tab.page.tasks.shown()
@@ -243,7 +245,7 @@ class TabbedWindow(QMainWindow):
                 action.setChecked(getattr(self.settings, name))
         for position, (other, title) in enumerate(self._titles().items()):
             text = _tab_text(title)
-            if self.tabs.tabText(position) != text:
+            if self.tabs.tabText(position) != text:  # Even the same text would lay out the bar.
                 self.tabs.setTabText(position, text)
             path = str(other.where.shown_path) if other.where else ""
             self.tabs.setTabToolTip(position, tooltip(path))
@@ -280,6 +282,7 @@ class TabbedWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         layout_memory.store(self, "window", self.window().saveGeometry())
+        # Closing an empty window keeps the earlier list for Restore Last Tabs.
         if paths := [str(tab.where.shown_path) for tab in self.all_tabs() if tab.where]:
             self.settings.change(last_tabs=paths)
         self.tasks.close()
