@@ -12,6 +12,7 @@ from savedmodel_explorer.inference.kernels.table import KERNELS, State, ints, ke
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 _LONGEST_FLOAT32_SUM = 2048
+"""Longer sums are taken in float64. A higher limit would be faster, and less exact."""
 _TRUNCATED_AT_DEVIATIONS = 2
 
 
@@ -50,19 +51,23 @@ def log_softmax(x: Value, axis: Any = -1) -> Value:
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
-def _nonzero_divisor(x: Value, y: Value) -> Value:
+def _nonzero_divisor(y: Value) -> Value:
+    """Return `y`, but refuse an integer zero, for which NumPy would only warn."""
     require(y.dtype.kind not in "iu" or y.all(), "integer division by zero")
     return y
 
 
 def _floor_divide(x: Value, y: Value) -> Value:
-    return x // _nonzero_divisor(x, y) if x.dtype.kind in "iu" else np.floor(x / y)
+    if x.dtype.kind in "iu":
+        return x // _nonzero_divisor(y)
+    # TensorFlow floors the rounded quotient, so 1 by 0.1 gives 10, where `//` gives 9.
+    return np.floor(x / y)
 
 
 def _truncated_division(x: Value, y: Value) -> Value:
     if x.dtype.kind not in "iu":
         return np.trunc(x / y)
-    remainder = np.fmod(x, _nonzero_divisor(x, y))
+    remainder = np.fmod(x, _nonzero_divisor(y))
     return (x - remainder) // y
 
 
@@ -76,7 +81,7 @@ def _call_by_position(function: Function, *inputs: Value) -> Value:
     return function(*inputs)
 
 
-_ELEMENT_WISE: dict[str, Function] = {
+_WITHOUT_ATTRIBUTES: dict[str, Function] = {
     "Abs ComplexAbs": np.abs, "Neg": np.negative, "Sign": np.sign, "Square": np.square,
     "Sqrt": np.sqrt, "Exp": np.exp, "Expm1": np.expm1, "Log": np.log, "Log1p": np.log1p,
     "Sin": np.sin, "Cos": np.cos, "Tan": np.tan, "Asin": np.arcsin, "Acos": np.arccos,
@@ -101,8 +106,8 @@ _ELEMENT_WISE: dict[str, Function] = {
     "Softsign": lambda x: x / (1 + np.abs(x)),
     "Div": lambda x, y: _truncated_division(x, y) if x.dtype.kind in "iu" else x / y,
     "FloorDiv": _floor_divide,
-    "FloorMod": lambda x, y: np.mod(x, _nonzero_divisor(x, y)),
-    "Mod TruncateMod": lambda x, y: np.fmod(x, _nonzero_divisor(x, y)),
+    "FloorMod": lambda x, y: np.mod(x, _nonzero_divisor(y)),
+    "Mod TruncateMod": lambda x, y: np.fmod(x, _nonzero_divisor(y)),
     "DivNoNan": lambda x, y: np.where(y == 0, 0, x / y),
     "MulNoNan": lambda x, y: np.where(y == 0, 0, x * y),
     "Xdivy": lambda x, y: np.where(x == 0, 0, x / y),
@@ -118,7 +123,7 @@ _ELEMENT_WISE: dict[str, Function] = {
     "MatrixInverse": np.linalg.inv, "MatrixDeterminant": np.linalg.det,
     "Cholesky": np.linalg.cholesky, "Cross": np.cross,
 }  # fmt: skip
-for _kinds, _function in _ELEMENT_WISE.items():
+for _kinds, _function in _WITHOUT_ATTRIBUTES.items():
     kernel(_kinds)(partial(_call_by_position, _function))
 
 
@@ -156,6 +161,7 @@ def cast(x: Value, *, DstT: str) -> Value:
     is_text = x.dtype == object
     wants_text = DstT == "string"
     require(is_text == wants_text, "no kernel casts to or from a string")
+    # NumPy would warn if the conversion itself dropped the imaginary part.
     return x.real if x.dtype.kind == "c" and "complex" not in DstT else x
 
 
@@ -205,6 +211,7 @@ def mean(x: Value, axes: tuple[int, ...], keepdims: bool = False) -> Value:
     total = _sum(x, axes, keepdims)
     count = math.prod(x.shape[axis] for axis in axes)
     if x.dtype.kind in "iu":
+        # The mean of no integers is 0 in TensorFlow, and not a division by zero.
         return _truncated_division(np.asarray(total), np.array(max(count, 1), total.dtype))
     return (total / count).astype(x.dtype)
 
@@ -257,12 +264,10 @@ KERNELS["Cumprod"] = partial(_accumulate, np.multiply)
 
 def matmul(a: Value, b: Value) -> Value:
     """Multiply stacks of matrices. A stack times one matrix is a single call of BLAS."""
-    require(
-        a.shape[-1] == b.shape[max(0, b.ndim - 2)],
-        f"{list(a.shape)} cannot be multiplied by {list(b.shape)}",
-    )
+    b_rows = b.shape[-2] if b.ndim > 1 else b.shape[0]
+    require(a.shape[-1] == b_rows, f"{list(a.shape)} cannot be multiplied by {list(b.shape)}")
     if a.dtype.kind in "iu" and a.itemsize == 1:
-        # BLAS has no integers, and float64 holds these sums exactly.
+        # The sums would overflow 8 bits. In float64 they are exact, and BLAS can compute them.
         return matmul(a.astype(np.float64), b.astype(np.float64)).astype(np.int64)
     if b.ndim == 2 and a.ndim > 2:
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
@@ -279,7 +284,7 @@ def _matrix_product(a: Value, b: Value, *, transpose_a: bool, transpose_b: bool)
 @kernel("BatchMatMul BatchMatMulV2 BatchMatMulV3")
 def _batch_product(a: Value, b: Value, *, adj_x: bool, adj_y: bool) -> Value:
     def adjoint(x: Value) -> Value:
-        return (x.conj() if x.dtype.kind == "c" else x).swapaxes(-1, -2)
+        return x.conj().swapaxes(-1, -2)
 
     return matmul(adjoint(a) if adj_x else a, adjoint(b) if adj_y else b)
 
@@ -299,6 +304,7 @@ def einsum(*operands: Value, equation: str) -> Value:
     is_plain = len(operands) == 2 and "." not in equation and {*rows, *columns} <= set(result)
     repeats_an_axis = len(set(left)) < len(left) or len(set(right)) < len(right)
     if not is_plain or not summed or repeats_an_axis:
+        # With one operand there is no order to optimize, and the search only takes time.
         return np.einsum(equation, *operands, optimize=len(operands) > 1)
 
     def as_matrices(x: Value, axes: str, down: list[str], across: list[str]) -> Value:
@@ -326,6 +332,7 @@ def fake_quantized(
     last = 2**num_bits - 1
     low, high = np.asarray(low, np.float32), np.asarray(high, np.float32)
     step = (high - low) / (last - first)
+    # TensorFlow too divides afresh, because 1 / step would lose precision.
     per_step = (last - first) / (high - low)
     zero = np.clip(np.floor(first - low / step + 0.5), first, last)
     start, end = (first - zero) * step, (last - zero) * step
@@ -360,6 +367,7 @@ def _sparse_cross_entropy(logits: Value, labels: Value) -> Value:
 
 @kernel("RandomUniform StatelessRandomUniform StatelessRandomUniformV2")
 def _uniform(shape: Value, *seeds: Value, state: State) -> Value:
+    # A draw in float64 could round up to 1 when it is cast, and the range excludes 1.
     return state.random().random(ints(shape), np.float32)
 
 

@@ -189,6 +189,7 @@ def _batch_norm(
         unbiased_variance = variance * (count / max(1, count - 1))
         fresh = center, unbiased_variance
         if exponential_avg_factor == 1:
+            # The given statistics may be empty in this case, so they cannot be blended in.
             running = fresh
         else:
             pairs = zip(running, fresh, strict=True)

@@ -41,6 +41,7 @@ def _dense(
         rows = [row or [] for row in column]
         longest = max(map(len, rows), default=0)
         require(all(len(row) % count == 0 for row in rows), f"{name} has a partial step")
+        # For a feature of varying length, the default is the one value to pad with.
         rows = [row + [default.item()] * (longest - len(row)) for row in rows]
         return np.array(rows, kind).reshape(len(rows), longest // count, *sizes)
     # An empty default is how the op marks a required feature.

@@ -63,7 +63,9 @@ def _cubic_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -
 def _area_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
     scale = _input_step(size, wanted, align_corners)
     starts = np.arange(wanted)[:, None] * scale
-    positions = np.floor(starts) + np.arange(int(scale) + 2)
+    # A pixel of the result may also cover a part of one more input pixel at each end.
+    tap_count = int(scale) + 2
+    positions = np.floor(starts) + np.arange(tap_count)
     covered = np.minimum(positions + 1, starts + scale) - np.maximum(positions, starts)
     return np.minimum(positions, size - 1), np.maximum(covered, 0) / scale
 
@@ -158,6 +160,7 @@ def _scale(
         stretch = max(inverse, np.float32(1)) if antialias else np.float32(1)
         centers = (np.arange(0.5, wanted, dtype=np.float32) * inverse - inverse * shift)[:, None]
         first_positions = np.ceil(centers - radius * stretch - 0.5)
+        # These are enough taps wherever the filter starts. Those past its radius get no weight.
         tap_count = int(2 * radius * stretch) + 2
         positions = first_positions + np.arange(tap_count)
         distances = np.abs((positions + 0.5).astype(np.float32) - centers) * (1 / stretch)
@@ -165,6 +168,7 @@ def _scale(
         is_center_inside = (centers >= 0) & (centers <= length)
         weights = weigh(distances) * ((distances < radius) & is_tap_inside & is_center_inside)
         totals = weights.sum(1, keepdims=True)
+        # A pixel whose center lies outside the image has no weights, and stays 0.
         weights = weights / np.where(totals != 0, totals, 1)
         taps.append((np.clip(positions, 0, length - 1), weights))
     return _resampled(x, taps)
@@ -239,6 +243,7 @@ def _overlaps(box: Value, boxes: Value) -> Value:
     shared_sides = np.maximum(np.minimum(high, highs) - np.maximum(low, lows), 0)
     intersections = shared_sides.prod(1)
     unions = (high - low).prod() + (highs - lows).prod(1) - intersections
+    # Two boxes without area would give 0 / 0.
     return np.where(intersections > 0, intersections / unions, 0)
 
 
@@ -287,6 +292,7 @@ def _suppress_with_scores(
     pad_to_max_output_size: bool,
 ) -> Value:
     if softness > 0:
+        # TensorFlow ignores the limit on overlap when it suppresses softly.
         kept, scores = _suppress_softly(boxes, scores, most, least, softness)
     else:
         kept = _suppress(boxes, scores, most, overlap, least)
@@ -295,10 +301,23 @@ def _suppress_with_scores(
 
 
 @kernel("NonMaxSuppressionV4")
-def _suppress_and_count(*inputs: Value, pad_to_max_output_size: bool) -> Value:
-    softness = 0
-    kept, _, count = KERNELS["NonMaxSuppressionV5"](
-        *inputs, softness, pad_to_max_output_size=pad_to_max_output_size
+def _suppress_and_count(
+    boxes: Value,
+    scores: Value,
+    most: Value,
+    overlap: Value,
+    least: Value,
+    *,
+    pad_to_max_output_size: bool,
+) -> Value:
+    kept, _, count = _suppress_with_scores(
+        boxes,
+        scores,
+        most,
+        overlap,
+        least,
+        softness=0,
+        pad_to_max_output_size=pad_to_max_output_size,
     )
     return kept, count
 
@@ -320,7 +339,7 @@ def _decode(
             if image.format == "JPEG":
                 note = "Its JPEG is decoded by Pillow, so a pixel may be a few levels off."
                 state.notes[note] = None
-            # With `channels` of 0, the op keeps as many channels as the file has.
+            # A `channels` of 0 keeps the file's mode, which for a palette would give its indices.
             is_convertible_palette = image.mode == "P" and channels != 0
             if image.mode not in _PILLOW_MODES.values() and not is_convertible_palette:
                 raise Unsupported(f"an image of the mode {image.mode}")

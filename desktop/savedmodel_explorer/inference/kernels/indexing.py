@@ -92,6 +92,7 @@ def sliced(x: Value, begin: Value, sizes: Value) -> Value:
             0 <= first <= last <= length, f"the slice {first}:{last} leaves an axis of {length}"
         )
         cuts.append(slice(first, last))
+    # The ellipsis keeps the result an array where `x` has no axes.
     return x[(*cuts, ...)]
 
 
@@ -124,6 +125,7 @@ def gather(x: Value, indices: Value, axis: Value = 0, *, batch_dims: int = 0) ->
 def _coordinate_index(shape: tuple[int, ...], indices: Value) -> tuple[Value, ...]:
     """Check coordinates that lie along the last axis, and turn them into a NumPy index."""
     positions = tuple(np.moveaxis(indices, -1, 0))
+    # Coordinates that pick whole slices are shorter than the shape.
     for position, size in zip(positions, shape, strict=False):
         require_indices(np.asarray(position), size)
     return positions
@@ -199,7 +201,8 @@ def _unique_with_counts(x: Value) -> tuple[Value, Value, Value]:
         x, return_index=True, return_inverse=True, return_counts=True
     )
     order = np.argsort(firsts)
-    return x[firsts[order]], np.argsort(order)[positions], counts[order]
+    place_in_order = np.argsort(order)
+    return x[firsts[order]], place_in_order[positions], counts[order]
 
 
 @kernel("Unique")
@@ -239,6 +242,7 @@ def _is_in_top(scores: Value, targets: Value, count: Value) -> Value:
 @kernel("Bucketize")
 def bucketize(x: Value, *, boundaries: list[float]) -> Value:
     """Count, for each value, the sorted boundaries that lie at or below it."""
+    # The op holds its boundaries as float32, whatever the type of the values.
     return np.searchsorted(np.array(boundaries, np.float32), x, "right")
 
 
@@ -278,7 +282,10 @@ def _count(x: Value, size: Value, weights: Value, *, binary_output: bool) -> Val
 
 
 def by_segment(name: str, x: Value, segments: Value, count: int, empty: Any = None) -> Value:
-    """Reduce the rows of each segment. `empty` is what a segment without rows gets."""
+    """Reduce the rows of each segment by Sum, Prod, Max, Min, Mean or SqrtN, as `name` says.
+
+    A segment without rows gets `empty`, or by default the value that the reduction starts from.
+    """
     require(segments.max(initial=-1) < count, "a segment is out of range")
     # TensorFlow drops the rows whose segment is negative.
     x, segments = x[segments >= 0], segments[segments >= 0]

@@ -186,6 +186,7 @@ class TensorArray:
         require(all(0 <= index < len(self.items) for index in indices), "an index is out of range")
         shapes = [self.shape]
         if not indices:
+            # An empty stack needs an element shape too, and has no element to take it from.
             shapes.append(_first_written_shape(self.items))
         return _stacked([self.items[index] for index in indices], shapes, self.dtype)
 
@@ -224,6 +225,7 @@ def _read_several(
     array: TensorArray, indices: Value, flow: Value, *, element_shape: Shape
 ) -> Value:
     if array.shape is None:
+        # As in TensorFlow, the array keeps this shape for later reads.
         array.shape = element_shape
     return array.read(ints(indices))
 

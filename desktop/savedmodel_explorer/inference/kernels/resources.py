@@ -73,6 +73,7 @@ def _change(combine: np.ufunc, variable: Variable, value: Value) -> Value:
 def _by_reference(change: Callable[..., Value], reference: Reference, value: Value) -> Value:
     """Apply a change to the variable behind a reference, and return the reference."""
     if isinstance(value, Reference):
+        # The new value is another variable's. Ops in TAKING_REFERENCES get no input resolved.
         value = value.variable.value
     change(reference.variable, value)
     return reference
@@ -159,6 +160,7 @@ def _fill_from_asset(
         key=Column(key_index, table.key_dtype),
         value=Column(value_index, table.value_dtype),
         size=vocab_size,
+        # TensorFlow allows only a delimiter of one byte.
         delimiter=delimiter[:1],
         offset=offset,
     )

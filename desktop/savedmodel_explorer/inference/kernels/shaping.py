@@ -16,7 +16,7 @@ from savedmodel_explorer.schema import dtypes
 _ASSERTION_ITEMS = 3
 _ASSERTION_CHARACTERS = 300
 """A failed assertion shows this many items of each tensor, and this much text in all."""
-_PLAIN: dict[str, Function] = {
+_WITHOUT_ATTRIBUTES: dict[str, Function] = {
     "Identity Snapshot StopGradient PreventGradient DeepCopy PlaceholderWithDefault": lambda x: x,
     "IdentityN": lambda *values: values,
     "NoOp ControlTrigger": lambda: (),
@@ -42,12 +42,12 @@ _PLAIN: dict[str, Function] = {
     "MatrixDiag": lambda x: x[..., None] * np.eye(x.shape[-1], dtype=x.dtype),
     "MatrixDiagPart": lambda x: x.diagonal(0, -2, -1),
 }
-for _kinds, _function in _PLAIN.items():
+for _kinds, _function in _WITHOUT_ATTRIBUTES.items():
     kernel(_kinds)(_function)
 
 
 def concatenate(values: Any, axis: int) -> Value:
-    """Join tensors along an axis, with each scalar taken as a vector of one."""
+    """Join tensors along an axis. A scalar counts as a vector of one, as in early TensorFlow."""
     return np.concatenate([np.atleast_1d(value) for value in values], axis)
 
 
@@ -151,6 +151,7 @@ def pad(x: Value, widths: Value, filler: Value = 0) -> Value:
     if not np.any(pairs):
         return x
     shape = [size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
+    # `zeros` turns the default filler of 0 into the empty string for a tensor of strings.
     padded = np.full(shape, filler, x.dtype) if np.any(filler) else zeros(shape, x)
     axes = zip(x.shape, pairs, strict=True)
     interior = tuple(slice(before, before + size) for size, (before, _) in axes)
@@ -162,9 +163,9 @@ def pad(x: Value, widths: Value, filler: Value = 0) -> Value:
 def _mirror_pad(x: Value, widths: Value, *, mode: Literal["REFLECT", "SYMMETRIC"]) -> Value:
     most = np.array(x.shape)[:, None]
     if mode == "REFLECT":
-        # A reflection does not repeat the edge.
-        most = most - 1
-    require((widths <= np.maximum(most, 0)).all(), "a padding is wider than the tensor")
+        # A reflection does not repeat the edge, if the axis has one.
+        most = np.maximum(most - 1, 0)
+    require((widths <= most).all(), "a padding is wider than the tensor")
     return np.pad(x, widths, "reflect") if mode == "REFLECT" else np.pad(x, widths, "symmetric")
 
 
@@ -173,7 +174,7 @@ def _reverse_sequences(x: Value, lengths: Value, *, seq_dim: int, batch_dim: int
     rows = np.moveaxis(x, (batch_dim, seq_dim), (0, 1)).copy()
     for row, length in zip(rows, ints(lengths), strict=True):
         require(0 <= length <= len(row), "a length is out of range")
-        row[:length] = row[:length][::-1].copy()
+        row[:length] = row[:length][::-1]
     return np.moveaxis(rows, (0, 1), (batch_dim, seq_dim))
 
 

@@ -15,6 +15,7 @@ _LEAST_BAND_ENERGY = 1e-12
 
 
 def _transform(function: Function, rank: int, x: Value, lengths: Value = None) -> Value:
+    """Transform the last `rank` axes. Only the ops for real signals are given `lengths`."""
     return function(x, None if lengths is None else ints(lengths), range(-rank, 0))
 
 
@@ -30,7 +31,7 @@ for _name, _function in _TRANSFORMS.items():
 
 
 def periodic_window(length: int, floor: float = 0.5) -> Value:
-    """Return Hann's window, or Hamming's for a floor of 0.54."""
+    """Return a raised cosine whose mean is `floor`: 0.5 for Hann's window, 0.54 for Hamming's."""
     return floor - (1 - floor) * np.cos(2 * np.pi * np.arange(length) / length)
 
 
@@ -87,6 +88,7 @@ def read_wav(data: bytes) -> tuple[Value, int]:
             width, channels, rate = sound.getsampwidth(), sound.getnchannels(), sound.getframerate()
             frames = sound.readframes(sound.getnframes())
     except (wave.Error, EOFError, RuntimeError) as error:
+        # `wave` raises a bare RuntimeError for a chunk that claims to be longer than the file.
         raise ValueError(f"it is no PCM WAV ({str(error) or 'it ends early'})") from None
     require(width <= 4, "its samples are wider than 32 bits")
     frame_bytes = width * channels

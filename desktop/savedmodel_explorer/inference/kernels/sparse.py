@@ -18,6 +18,7 @@ def _reshape(indices: Value, shape: Value, wanted: Value) -> Value:
     # NumPy resolves a size of -1 on a broadcast array, which takes no memory.
     sizes = np.broadcast_to(0, ints(shape)).reshape(ints(wanted)).shape
     if not len(indices):
+        # If the new shape is a scalar, NumPy refuses to unravel even an empty list.
         return np.zeros((0, len(sizes))), sizes
     flat_indices = np.ravel_multi_index(indices.T, ints(shape))
     return np.stack(np.unravel_index(flat_indices, sizes), 1), sizes
@@ -111,6 +112,7 @@ def _ragged_gather(*inputs: Value) -> Value:
     for splits in levels:
         starts, ends = gather(splits[:-1], rows), gather(splits[1:], rows)
         results.append(splits_of(ends - starts))
+        # The entries of the chosen rows are the rows to choose on the next level.
         _, rows = _ragged_range(starts, ends, 1)
     return *results, values[rows]
 
@@ -139,6 +141,10 @@ def _ragged_to_sparse(*inputs: Value) -> Value:
 def _ragged_to_dense(
     shape: Value, values: Value, default: Value, *parts: Value, row_partition_types: list[str]
 ) -> Value:
+    """Pad a ragged tensor with the default, and cut it to the shape.
+
+    Each of the `parts` is row splits or the row of each entry, or else the number of rows.
+    """
     pairs = list(zip(row_partition_types, parts, strict=True))
     first_kind, first_part = pairs[0]
     outer = int(first_part) if first_kind == "FIRST_DIM_SIZE" else len(first_part) - 1

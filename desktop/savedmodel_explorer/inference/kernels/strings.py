@@ -19,6 +19,7 @@ from savedmodel_explorer.inference.kernels.table import each_text, kernel
 from savedmodel_explorer.schema import dtypes
 
 Encoding = Literal["", "utf-8"]
+"""Without an encoding, only ASCII letters change their case."""
 Unit = Literal["BYTE", "UTF8_CHAR"]
 _REWRITE_ESCAPE = re.compile(rb"\\([0-9\\])")
 """A backslash in a rewrite, followed by the number of a group or by another backslash."""
@@ -61,7 +62,8 @@ def _substring(x: Value, starts: Value, lengths: Value, *, unit: Unit) -> Value:
         whole = _units(text, unit)
         require(abs(start) <= len(whole), f"the position {start} is out of range")
         cut = whole[start:] if length < 0 else whole[start:][:length]
-        return bytes(cut) if unit == "BYTE" else str(cut).encode(errors="surrogateescape")
+        encoded: bytes = cut if unit == "BYTE" else cut.encode(errors="surrogateescape")
+        return encoded
 
     return np.frompyfunc(part, 3, 1)(x, starts, lengths)
 
@@ -93,6 +95,7 @@ def _compiled(pattern: bytes) -> Any:
     import re2
 
     options = re2.Options()
+    # RE2 would also print its complaint about a bad pattern to stderr.
     options.log_errors = False
     try:
         return re2.compile(pattern, options)
@@ -210,6 +213,7 @@ def _ngrams(
         tokens = data[first:last].tolist()
         grams: list[bytes] = []
         for width in ngram_widths:
+            # A negative pad_width asks for the most padding that leaves a token in each n-gram.
             pad_count = width - 1 if pad_width < 0 else min(pad_width, width - 1)
             whole = padded(tokens, pad_count)
             starts = range(len(whole) - width + 1)

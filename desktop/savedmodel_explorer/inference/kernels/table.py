@@ -1,7 +1,8 @@
 """Register kernels. A kernel takes an op's inputs by position, and its attributes by keyword.
 
 The engine casts each result to the type that the op declares, and computes half-width floats
-in float32. A kernel that has the keyword `state` is given the state of the run.
+in float32. A kernel that has the keyword `state` is given the state of the run, and one that
+has `resource` is given the name of its op's variable or table.
 A keyword that a kernel never reads is there to accept that attribute, which could otherwise be
 refused. Where its type is a Literal, only the listed values are accepted.
 """
