@@ -68,7 +68,7 @@ class Page(QWidget):
         return None
 
     def by_paths(self) -> "Request | None":
-        """Return a request that shows the same, and keeps no document alive."""
+        """Return a request that reopens the page once it is closed, and holds no document."""
         return None
 
     def take_over_from(self, other: "Page") -> None:

@@ -32,7 +32,7 @@ class ChangeBanner(QWidget):
             tasks.start(self, work, self._offer_reload, self._session.complain, quiet=True)
 
     def _offer_reload(self, changed: bool) -> None:
-        was_offered = self.layout() is not None
+        was_offered = not self._timer.isActive()
         if changed and not was_offered:
             self._timer.stop()
             reload = button("Reload", lambda: self._session.host.run_command("reload"))

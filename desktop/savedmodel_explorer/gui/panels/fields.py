@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _VALUE_COLUMN = 1
 _TYPE_COLUMN = 2
 _MEANING_COLUMN = 3
+_MOST_SEARCHED_FIELDS = 20_000
 
 
 def fields_view(name: str, links: bool = True) -> OutlineView:
@@ -55,6 +56,7 @@ def _spread_of_first_tensor(document: Document, ref: Ref) -> Spread | None:
 
 
 def _inspect_ref(document: Document, ref: Ref, show_unset: bool) -> "Inspection":
+    """Inspect a selection on a thread, which also spares the window's thread the import."""
     from savedmodel_explorer.presentation.rows.inspection import inspect
 
     return inspect(document, ref, show_unset)
@@ -67,6 +69,7 @@ class FieldsPanel(Panel):
         super().__init__(session)
         self._entries: list[Entry] = []
         self._facts: list[tuple[str, str]] = []
+        """The facts about the whole model that are listed above the fields just now."""
         self.title = heading()
         self.subtitle = Label(tone=Tone.MUTED, wrap=True)
         self.title.setWordWrap(True)
@@ -174,7 +177,7 @@ class FieldsPanel(Panel):
         if text:
             self.session.tasks.start(
                 self.filter,
-                partial(matching, entries, text),
+                partial(matching, entries, text, _MOST_SEARCHED_FIELDS),
                 self._show_matches,
                 self.session.complain,
             )
@@ -184,4 +187,5 @@ class FieldsPanel(Panel):
 
     def _show_matches(self, entries: list[Entry]) -> None:
         self.view.show_entries(entries)
-        self.meaning.say("" if entries else "None of the first 20,000 fields has this text.")
+        no_match = f"None of the first {_MOST_SEARCHED_FIELDS:,} fields has this text."
+        self.meaning.say("" if entries else no_match)

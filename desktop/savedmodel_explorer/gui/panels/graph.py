@@ -161,6 +161,7 @@ class GraphPanel(Panel):
             self._draw([], lambda: View(subject))
 
     def _redraw(self, trail: list[View], keep_view: bool = False) -> None:
+        """Draw the last view of a trail. An empty trail leaves the picture as it is."""
         if trail:
             self._draw(trail[:-1], lambda: trail[-1], keep_view)
 
@@ -193,7 +194,7 @@ class GraphPanel(Panel):
             self.overlay.addItem(f"By {Overlay.ACTIVATIONS}")
             self.activation = ActivationView(self.session)
             self._splitter.addWidget(self.activation)
-            self._splitter.setSizes([5000, 5000])
+            self._splitter.setSizes([5000, 5000])  # Qt scales these down to equal halves.
             self.activation.hide()
 
     def _chosen_overlay(self) -> Overlay:
@@ -254,9 +255,10 @@ class GraphPanel(Panel):
         self.choice.setCurrentText(printable(view.title))
         self.plumbing.setVisible(view.of == Subject())
         self._back_out_button.setVisible(len(trail) > 1)
+        # The zoom depends on the room that the legend and the remark leave to the canvas, so
+        # both are filled and laid out before the picture is shown.
         self._legend.show_families(picture)
         self._remark.say(_why_boxes_are_missing(view, picture), Tone.MUTED)
-        # The zoom depends on the canvas's size, so pending layouts are carried out first.
         for holder in (self._splitter.parentWidget(), self.canvas.parentWidget()):
             if holder and (layout := holder.layout()):
                 layout.activate()
@@ -268,7 +270,9 @@ class GraphPanel(Panel):
 
         The last picture and the controls stay, since they are the way to a simpler one.
         """
-        self._present(self.trail or [View(ROOT)], self.canvas.picture, keep_view=True)
+        # If the very first picture failed, the objects stand in as the picker's current choice.
+        trail = self.trail or [View(ROOT)]
+        self._present(trail, self.canvas.picture, keep_view=True)
         self.failure = error
         self._remark.say(error.with_fix, Tone.WARNING)
 
@@ -281,8 +285,9 @@ class GraphPanel(Panel):
         is_wanted = self._chosen_overlay() == Overlay.ACTIVATIONS
         if self.activation and box.layers and is_wanted:
             self.activation.show()
+            output_layer = box.layers[-1]
             layers = every_layer(network_of(self.document).model.layers)
-            paths = (path for path, layer in layers if layer is box.layers[-1])
+            paths = (path for path, layer in layers if layer is output_layer)
             self.activation.show_layer(next(paths, ()))
 
     def _menu(self) -> Commands:
@@ -308,7 +313,7 @@ class GraphPanel(Panel):
         here = self.trail[-1]
         if not isinstance(target, StepIn):
             self.session.select(target, self)
-        elif isinstance(here.of, Subject):
+        elif isinstance(here.of, Subject):  # Only a picture of ops has calls to step into.
             subject = Subject(target.function, here.of.signature)
             # The view that is left keeps the call's box in focus, for when the user backs out.
             before = [*self.trail[:-1], View(here.of, target.box, here.toggled)]

@@ -98,7 +98,7 @@ class LayersPanel(Panel):
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
         sample = [layer.cells for layer in islice(table.every_row(folds=True), _SAMPLED_ROWS)]
-        for position in range(1, len(layer_table.HEADINGS)):
+        for position in range(layer_table.NAME + 1, len(layer_table.HEADINGS)):
             is_empty = all(cells[position] in ("", "?") for cells in sample)
             self.view.setColumnHidden(position, is_empty)
         self.view.columns.fit()

@@ -19,6 +19,7 @@ from savedmodel_explorer.presentation.tone import Tone
 
 _ROWS_AT_FIRST = 24
 _LEVELS_AT_FIRST = 3
+"""The most levels below the root that start open, if they fit in `_ROWS_AT_FIRST` rows."""
 _SIZE_COLUMN = 2
 
 
@@ -45,12 +46,14 @@ class ObjectsPanel(Panel):
         self.view = TreeView("Objects")
         self.view.columns.first_share = 0.6
         self.view.columns.spare_column = _SIZE_COLUMN
+        # Only a stored graph has rows that are labelled with a name and then a position.
         if self.document.objects.stored:
             self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
             self.view.setItemDelegateForColumn(0, _NameDelegate(self))
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)
         self.view.setModel(self.model)
         on_row_selected(self.view, self._select_row)
+        # A row may be marked for a layer or a tensor. A click on it must still select the object.
         self.view.clicked.connect(self._select_row)
         self.view.activated.connect(self._follow_row)
         self.set_content(column(self.view))
@@ -61,7 +64,7 @@ class ObjectsPanel(Panel):
     def _expand_top_levels(self) -> None:
         """Open as many levels as fit on about one screen."""
         model = self.model
-        root = self.model.index(0, 0)
+        root = model.index(0, 0)
         self.view.expand(root)
         level = [root]
         rows = model.rowCount(root)
@@ -107,6 +110,7 @@ class ObjectsPanel(Panel):
 
     def _select_row(self, index: QModelIndex) -> None:
         row = self.model.item(index)
+        # Two kinds of row have no object: the group of unattached ones, and a damaged edge.
         if not self._is_revealing and row and self.document.objects.has(row.node):
             if ObjectRef(row.node) != self.session.ref:
                 self.session.select(ObjectRef(row.node), self._holder)

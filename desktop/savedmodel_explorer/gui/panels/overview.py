@@ -30,8 +30,7 @@ class OverviewPanel(Panel):
         self.browser = Browser("Overview")
         self.browser.followed.connect(session.followed)
         self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
-        # The text is a space, since an empty `Label` hides itself.
-        self._what_to_mend = Label(" ")
+        self._what_to_mend = Label()
         self._mend_bar = boxed(row(self.mend, self._what_to_mend, STRETCH, margin=8))
         self.set_content(column(self._mend_bar, self.browser, spacing=0))
         # The page is laid out in its own turn of the event loop, so that no turn is long.
@@ -40,32 +39,34 @@ class OverviewPanel(Panel):
         session.learned.connect(refresh_soon.start)
         self._refresh()
 
+    def _failure_line(self, topic: Topic) -> Paragraph:
+        failure = self.session.failures[topic]
+        return Paragraph(Span(f"{topic.title()}: unknown. {failure}", Tone.WARNING))
+
     def _placeholder(self, topic: Topic, state: str) -> Paragraph:
         """Return the line for a topic that has no answer: why it failed, or else `state`."""
-        if failure := self.session.failures.get(topic):
-            return Paragraph(Span(f"{topic.title()}: unknown. {failure}", Tone.WARNING))
+        if topic in self.session.failures:
+            return self._failure_line(topic)
         return Paragraph(muted(f"{topic.title()}: {state}"))
 
     def _refresh(self) -> None:
-        document, report = self.document, self.session.report
-        if report:
+        document, session = self.document, self.session
+        if report := session.report:
+            # The first paint has no report, and need not wait for this import.
             from savedmodel_explorer.presentation.blocks.findings import health_in_brief
 
             health = health_in_brief(report)
         else:
             health = damage_blocks(document.problems(Part.GRAPH))
             health = health or [self._placeholder(Topic.HEALTH, "checking…")]
-        session = self.session
         safety = (
             scan_blocks(session.scan, _MOST_RISKS)
             if session.scan
             else [self._placeholder(Topic.SAFETY, "not scanned yet")]
         )
         verdicts = [*health, *safety, *loading_line(session.loaders)]
-        self._what_to_mend.say(what_to_mend(session.loaders), Tone.WARNING)
-        self._mend_bar.setVisible(bool(session.mend))
         verdicts += [
-            self._placeholder(topic, "")
+            self._failure_line(topic)
             for topic in (Topic.TOTALS, Topic.LAYERS)
             if topic in session.failures
         ]
@@ -73,4 +74,6 @@ class OverviewPanel(Panel):
         blocks = overview_blocks(
             document, session.totals, session.described, verdicts, Extent.WINDOW, later
         )
+        self._what_to_mend.say(what_to_mend(session.loaders), Tone.WARNING)
+        self._mend_bar.setVisible(bool(session.mend))
         self.browser.show_blocks(blocks, keep_scroll=True)

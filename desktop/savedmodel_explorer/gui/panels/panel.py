@@ -27,7 +27,7 @@ class Panel(QWidget):
         """The selection that the panel last caught up with. None makes it show the next afresh."""
         self.notice = Label(wrap=True)
         self.notice.setMargin(14)
-        self._content = QWidget()
+        self._content = QWidget()  # This stands in until the subclass calls `set_content`.
 
     def set_content(self, layout: QLayout) -> None:
         """Lay the panel out, with this layout below the notice."""
@@ -69,7 +69,8 @@ class Panel(QWidget):
             self.notice.say("")
             self._content.show()
             present(answer)
-            # The answer may have hidden the view that had the keyboard.
+            # The panel itself holds the keyboard while it has no view in sight. The answer may
+            # also have hidden the view that had it.
             if self.hasFocus() or (had_keyboard and not self._has_keyboard()):
                 self.focus()
 
@@ -115,6 +116,7 @@ class PanelTabs(Tabs):
     def _show_ready_tabs(self) -> None:
         for position, kind in enumerate(self.kinds):
             is_ready = bool(kind.is_ready(self._session))
+            # Qt repaints the tabs even if the visibility stays the same.
             if self.isTabVisible(position) != is_ready:
                 self.setTabVisible(position, is_ready)
 
@@ -142,6 +144,7 @@ class PanelTabs(Tabs):
             panel_class = pkgutil.resolve_name(f"{__package__}.{self.kind.source}")
             self.built[title] = panel_class(self._session)
             self.currentWidget().layout().addWidget(self.built[title])  # type: ignore[union-attr]
+            # The layout would show it only in a later turn, and `focus` needs a visible view now.
             self.built[title].show()
         return self.built[title]
 

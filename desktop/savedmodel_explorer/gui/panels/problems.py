@@ -77,6 +77,7 @@ class ProblemsPanel(QWidget):
         self.runtime.setMinimumContentsLength(len(_NO_RUNTIME) - 4)
         self.runtime.setAccessibleName("The release that must load the model")
         self.runtime.textActivated.connect(self.set_runtime)
+        # With NoInsert, Qt sends no `textActivated` for a typed release that is not in the list.
         if editor := self.runtime.lineEdit():
             editor.returnPressed.connect(lambda: self.set_runtime(self.runtime.currentText()))
         self.converter = basics.picker(
@@ -99,7 +100,8 @@ class ProblemsPanel(QWidget):
         self.details = Browser("The selected finding", margin=8)
         self.details.followed.connect(session.followed)
         self._body = basics.split(self.view, self.details, 0.3)
-        bar = row(heading(" Problems", 1), self._state, STRETCH, self._tools, close, margin=2)
+        title = heading(" Problems", scale=1)  # The space keeps the word off the panel's edge.
+        bar = row(title, self._state, STRETCH, self._tools, close, margin=2)
         self.setLayout(column(bar, self._body, grow=self._body, spacing=0))
         self.set_open(False)
         session.learned.connect(self._refresh)
@@ -110,14 +112,15 @@ class ProblemsPanel(QWidget):
         self._was_toggled = True
         self.set_open(not self.is_open)
 
+    def _list_releases(self) -> None:
+        """Fill the picker, newest first. This reads a table, so it waits until the panel opens."""
+        is_keras_file = self._session.document.objects.has_layers
+        releases = keras_releases() if is_keras_file else op_table.releases()
+        self.runtime.addItems([_NO_RUNTIME, *(release.name for release in releases[::-1])])
+
     def set_open(self, is_open: bool) -> None:
         if is_open and not self.runtime.count():
-            releases = (
-                keras_releases()
-                if self._session.document.objects.has_layers
-                else op_table.releases()
-            )
-            self.runtime.addItems([_NO_RUNTIME, *(release.name for release in releases[::-1])])
+            self._list_releases()
         self.is_open = is_open
         self.setVisible(is_open)
         self.opened.emit(is_open)
@@ -178,5 +181,6 @@ class ProblemsPanel(QWidget):
         return [Paragraph(bold("Mend a copy…", edit))] if edit else []
 
     def _go_to(self, entry: Entry) -> None:
+        # Only a finding has a ref. The payload of any other row is a dict or None.
         if ref := getattr(entry.payload, "ref", None):
             self._session.select(ref)

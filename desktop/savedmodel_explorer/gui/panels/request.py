@@ -27,6 +27,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
 _MOST_DEFAULT_VALUES = 50
+"""A default is cut to this many values before it becomes text, since a cell shows few."""
 
 
 def _feature_entries(call: Call) -> list[Entry]:
@@ -77,6 +78,7 @@ class RequestPanel(Panel):
         body = split(self.code, self.features, 0.6, vertical=True)
         self.set_content(column(header, body, grow=body, spacing=0))
         self.formats.setCurrentIndex(list(snippets.FORMATS).index(snippets.DEFAULT_FORMAT))
+        # A model with no signature is called directly, and gets one piece of code.
         if not self._keys:
             for control in (self.signature, self.formats, check, run):
                 control.hide()

@@ -37,6 +37,7 @@ class SearchPanel(Listing):
         self.hits: list[Hit] = []
         """The hits that are listed, one for each row."""
         self._choose_first = False
+        """Whether Enter was pressed during a search, which then selects its first hit."""
         self._count = Label(tone=Tone.MUTED)
         self._count.setMargin(6)
         self.view.setRootIsDecorated(False)
@@ -57,15 +58,19 @@ class SearchPanel(Listing):
 
         self.ask(lambda: search.find_objects(document, query), show_then_search_ops)
 
+    def _replace_rows(self, hits: list[Hit]) -> None:
+        """List new hits. The current row stays current if the same hit is still in its place."""
+        position = self.view.currentIndex().row()
+        current = self.view.current_entry()
+        self.hits = hits
+        self.view.outline.set_top([_entry(hit) for hit in hits])
+        self.view.columns.fit_soon()
+        if current and position < len(hits) and hits[position].ref == current.ref:
+            self.view.setCurrentIndex(self.view.outline.index(position, 0))
+
     def _present(self, hits: list[Hit], finished: bool) -> None:
         if hits != self.hits:
-            position = self.view.currentIndex().row()
-            self.hits = hits
-            selected_entry = self.view.current_entry()
-            self.view.outline.set_top([_entry(hit) for hit in hits])
-            self.view.columns.fit_soon()
-            if selected_entry and position < len(hits) and hits[position].ref == selected_entry.ref:
-                self.view.setCurrentIndex(self.view.outline.index(position, 0))
+            self._replace_rows(hits)
         op_hits = [hit for hit in hits if type(hit.ref) is OpRef]
         text = counted(len(hits), "match", "matches")
         if len(hits) >= search.MOST_HITS or len(op_hits) >= _MOST_OPS:

@@ -20,6 +20,7 @@ def _entry(signature: Signature) -> Entry:
         ports += [Entry((key, side, port.type_text), ref=ref) for key, port in side_ports.items()]
     if signature.is_internal:
         return Entry((signature.key, "internal"), ref=ref, tone=Tone.MUTED, icon="op")
+    # A method's full name is like "tensorflow/serving/predict".
     _, _, method = signature.method_name.rpartition("/")
     cells = (signature.key, method)
     expanded = len(ports) < _TOO_MANY_PORTS

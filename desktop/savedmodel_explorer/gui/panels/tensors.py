@@ -77,4 +77,5 @@ class TensorsPanel(Panel):
             self.session.select(TensorRef(self.model.rows[index.row()].key), self)
 
     def show_ref(self, ref: Ref) -> None:
+        """Unmark the row, since the selection was made elsewhere. No row is looked up."""
         self.view.selectionModel().clear()

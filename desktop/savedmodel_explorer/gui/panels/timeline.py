@@ -62,6 +62,7 @@ class TimelinePanel(Panel):
         self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
         self.measure.addItems(["Norm", "Largest value", "Change since the one before"])
         self._cells: dict[Measure, dict[str, Values]] = {measure: {} for measure in Measure}
+        """The heatmap's rows for every measure, kept for when the user picks another."""
         self.scale = QLabel()
         self.heatmap = Heatmap()
         self.curves = Curves(self.heatmap)
@@ -179,7 +180,10 @@ class TimelinePanel(Panel):
         return list(Measure)[self.measure.currentIndex()]
 
     def _chosen_cell(self) -> tuple[list[str], int]:
-        """Return the selected layer's weight names, and the selected checkpoint's position."""
+        """Return the selected layer's weight names, and the selected checkpoint's position.
+
+        There are no names for a cell that has not been read yet.
+        """
         layers = list(self.timeline.layers.values())
         row_number, position = self.heatmap.cell
         is_read = row_number < len(layers) and position < len(self.timeline.snapshots)
@@ -202,13 +206,14 @@ class TimelinePanel(Panel):
         self.curves.show_curves(curves, self.heads.names, title)
         self.readout.say(figures_at(timeline, names, position, self._measure))
         centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
-        self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)
+        self._scroll.ensureVisible(centre.x(), centre.y(), xmargin=0, ymargin=20)
 
     def open_weight(self) -> None:
         """Open the selected checkpoint in a new tab, at the selected layer's worst weight."""
         names, position = self._chosen_cell()
         if names:
             weights, host = self.timeline.snapshots[position].weights, self.session.host
+            # The layer's names come from the whole run, so this checkpoint may lack some.
             stored = [weights[name] for name in names if name in weights]
             worst = max(
                 stored, key=lambda figures: (figures.non_finite, figures.largest), default=None

@@ -44,6 +44,7 @@ class TreePanel(Panel):
         self._by_node: dict[int, Entry] = {}
         self._is_revealing = False
         self.stored: ObjectsPanel | None = None
+        """The tree of stored objects, which is imported and built when it is first shown."""
         self.layers = OutlineView(
             "Layers and their weights", ("Name", "Type", "Parameters"), numeric=[2], muted=[1, 2]
         )
@@ -92,7 +93,10 @@ class TreePanel(Panel):
             self.view.setFocus()
 
     def _index_entries(self, entries: list[Entry]) -> None:
-        """Record the row of each ref and node, and mark whether the top rows start open."""
+        """Record the row of each ref and node, and mark whether the top rows start open.
+
+        A ref with several rows leads to the one nearest the top level.
+        """
         pending = deque((entry, [position]) for position, entry in enumerate(entries))
         row_count = 0
         while pending:
@@ -111,8 +115,9 @@ class TreePanel(Panel):
 
     def _show_new_answers(self) -> None:
         entries = self.session.layer_tree
-        # Check Again may bring the rows that a failed first try left empty.
-        if not self._entries and entries is not None and entries is not self._entries:
+        is_new = entries is not self._entries
+        # Rows are taken once, but Check Again may bring those that a failed first try left empty.
+        if entries is not None and is_new and not self._entries:
             self._entries = entries
             self._index_entries(entries)
             self._state.say("")
@@ -136,10 +141,11 @@ class TreePanel(Panel):
         return self.session.host.settings.show_stored or has_no_layers
 
     def settings_changed(self) -> None:
-        super().settings_changed()
         if self.stored:
             self.stored.settings_changed()
         self._show_stored(self._prefers_stored())
+        # This keeps `show_ref` from being called next. For an object that is no layer, it would
+        # switch straight back to the stored objects when the user has just pressed Layers.
         self.shown_ref = self.session.ref
         self._reveal(self.session.ref)
 

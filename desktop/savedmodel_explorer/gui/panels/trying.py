@@ -139,7 +139,7 @@ class TryPanel(Panel):
 
     def show_ref(self, ref: Ref) -> None:
         key = relations.signature_key(self.document, ref)
-        if key in self._keys and key != self._key:
+        if key is not None and key != self._key:
             self.signature.setCurrentIndex(self._keys.index(key))
             self._prepare_form()
 
@@ -156,7 +156,6 @@ class TryPanel(Panel):
         self.ask(partial(input_form, self.document, self._key), self._show_form)
 
     def _show_form(self, form: InputForm) -> None:
-        had_focus = self.start.hasFocus() or self.hasFocus()
         is_first = not self._has_form
         self._has_form = True
         self.inputs.show_form(form)
@@ -165,10 +164,10 @@ class TryPanel(Panel):
             self.tensorflow.look_at(documents, lambda: self.start.setEnabled(True))
         else:
             self.start.setEnabled(True)
-        if had_focus or is_first:
+        if is_first:
             self.focus()
-        if is_first and form.sample:
-            self.inputs.drop(str(form.sample), under=None)
+            if form.sample:
+                self.inputs.drop(str(form.sample), under=None)
 
     def _compute_on_enter(self) -> None:
         """Predict with our own engine. Only a press of Run itself executes the model's code."""
@@ -201,7 +200,7 @@ class TryPanel(Panel):
             Source.of(document),
             given,
             self._key,
-            wants_layers=True,
+            wants_layers=True,  # The Graph panel colours its boxes by the layers' figures.
             other=Source.of(other) if other else None,
         )
         caps = Caps(self.seconds.value(), self.memory.value() * _GIGABYTE)
@@ -234,6 +233,7 @@ class TryPanel(Panel):
             offer = action("Run it in your TensorFlow…", _SWITCH_TO_TENSORFLOW)
             blocks = [Paragraph([Span(error.brief, Tone.ERROR), " ", offer])]
         else:
+            # The lines of a fix after the first are set as code, which keeps their layout.
             first, *more = error.fix.split("\n")
             blocks = [Paragraph([Span(error.brief, Tone.ERROR), f" {first}"])]
             if more:
