@@ -1,4 +1,7 @@
-"""Tell what each op is for, from what it is and what it reaches. Its name plays no part."""
+"""Tell what each op is for, from what it is and what it reaches.
+
+The only name that plays a part is the one that TensorFlow itself gives to a gradient's seed.
+"""
 
 import re
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -47,7 +50,10 @@ _NO_RESULT = frozenset(
     {"Const", "Switch", "RefSwitch", "Exit", "NoOp", "Assert", ABSENT, "PlaceholderWithDefault"}
     | {*VARIABLE_OPS, *PLACEHOLDER_OPS}
 )
-"""The kinds of op that never count as an output of a graph."""
+"""The kinds of op that never count as an output of a graph.
+
+A loop has an Exit for each of its variables, so even its counter leaves one that nothing reads.
+"""
 _SEED_OP = re.compile(r"(.*/)?grad_ys_[0-9]+(/Const)?")
 """tf.gradients gives this name to the op from which a backward pass starts."""
 
@@ -123,6 +129,7 @@ def _is_gradient_seed(step: Step, readers: Mapping[Step, list[Step]]) -> bool:
     if shape.kind != "Shape" or not shape.inputs:
         return False
     loss = shape.inputs[0].step
+    # An input is no loss, even if only its shape is read.
     if takes_input(loss.kind):
         return False
     return all(reader.kind in SHAPE_OPS or role_by_kind(reader.kind) for reader in readers[loss])
@@ -141,6 +148,7 @@ class BareGraph:
         self._readers = readers_of(steps)
         self._inputs = [step for step in steps if takes_input(step.kind) and step in named]
         self._fed = set(breadth_first(self._inputs, self._readers_of))
+        # A forward pass may fill a tensor with ones too, so that alone makes no seed.
         has_gradients = any(role_by_kind(step.kind) == Role.TRAINING for step in steps)
         candidates = steps if has_gradients else ()
         self._seeds = {step for step in candidates if _is_gradient_seed(step, self._readers)}
@@ -152,6 +160,7 @@ class BareGraph:
         self._add_roles_from_readers()
         needed = set(breadth_first(self.outputs, _needed_sources))
         if not self.outputs:
+            # All inputs count then, apart from a saver's, such as the name of its file.
             needed = {step for step in self._inputs if self.roles[step] != Role.SAVING}
         self.inputs = [step for step in self._inputs if step in needed]
 
@@ -167,6 +176,7 @@ class BareGraph:
             has_data = any(source in self._fed for source, _ in step.inputs[1:])
             return Role.TRAINING if has_data else Role.SAVING
         if step.kind == ABSENT:
+            # Its readers inherit the role, so nothing that needs an undefined name is an output.
             return Role.IDLE
         return Role.TRAINING if step in self._seeds else role_by_kind(step.kind)
 
@@ -199,8 +209,8 @@ class BareGraph:
         start = min(seed.stored_order for seed in self._seeds)
         for step in reversed(self._steps):
             readers = self._readers_of(step)
-            is_late = step.stored_order > start or step.kind in SHAPE_OPS
-            if readers and is_late and not takes_input(step.kind):
+            cannot_be_loss = step.stored_order > start or step.kind in SHAPE_OPS
+            if readers and cannot_be_loss and not takes_input(step.kind):
                 only_trains = all(self.roles.get(reader) == Role.TRAINING for reader in readers)
                 # What a summary logs, such as the accuracy, is a result and no part of a gradient.
                 if only_trains and not any("Summary" in reader.kind for reader in readers):

@@ -40,6 +40,7 @@ class Step:
         self.controls: Sequence[Step] = ()
         """The steps that must run first, though they pass no tensor."""
         self.is_linked = False
+        """Whether `Inliner.link` has filled in the inputs and the controls."""
         self.capture: int | None = None
         """The object of the model, such as a variable, that the step stands for."""
 
@@ -78,5 +79,6 @@ def past_copies(tensor: Tensor) -> Tensor:
         step, output = tensor
         if step.kind not in COPYING_OPS or output >= len(step.inputs):
             break
+        # IdentityN hands on several tensors, each at the position at which it came in.
         tensor = step.inputs[output]
     return tensor

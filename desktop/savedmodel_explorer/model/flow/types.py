@@ -24,6 +24,7 @@ from savedmodel_explorer.model.shapes import MISFIT, UNKNOWN, TensorType
 from savedmodel_explorer.schema import dtypes
 
 _DEEPEST_FUNCTION = 48
+"""Functions that nest deeper stay untyped, since each level takes several frames of the stack."""
 _MOST_PASSES = 12
 """The types in a loop count as unknown if they still change after this many passes."""
 _MOST_RULES_PER_OP = 4
@@ -126,6 +127,7 @@ class Types:
             step = self._inliner.step(Op(current, call.position))
             function = entered.body.function
             if not step.inlined:
+                # A function that cannot be typed from its call is typed without its arguments.
                 types = types.inside(step, function) or Types(self._inliner)
             current = step.inlined or view.frame(function)
         return types, current
@@ -263,7 +265,8 @@ class Types:
             results = arguments
         else:
             branches = [self._result_types(step, callee, arguments) for callee in step.op.callees]
-            if len({len(branch) for branch in branches}) != 1:
+            result_counts = {len(branch) for branch in branches}
+            if len(result_counts) != 1:
                 return []
             results = [reduce(shapes.either_type, types) for types in zip(*branches, strict=True)]
         stated = step.attribute("output_shapes") or ()
@@ -326,8 +329,11 @@ class Types:
 
 
 def _apply_given_types(step: Step, given: dict[int, TensorType]) -> list[TensorType]:
+    """Complete the given types of a step's outputs with the dtypes that its op declares."""
+    # An unknown op declares nothing, and is taken to have one output.
     declared = step.op.frame.body.output_dtypes(step.op.position) or [""]
     outputs = [given.get(index, UNKNOWN) for index in range(len(declared))]
+    # An argument keeps the dtype of the caller's tensor, where that is known.
     if step.kind == ARGUMENT and outputs[0].dtype:
         return outputs
     return [known._replace(dtype=dtype) for known, dtype in zip(outputs, declared, strict=True)]
@@ -344,6 +350,7 @@ def _fold_values(given: Given, output: TensorType) -> TensorType:
         return output
     if values is None or len(values) != count:
         return output
+    # An empty tuple is kept, since it is the known value of a scalar's shape.
     if values and all(value is None for value in values):
         return output
     return output._replace(values=tuple(as_dtype(value, output.dtype) for value in values))

@@ -17,12 +17,14 @@ _INSTRUCTION_BYTES = 2
 
 def stored_bytes(stored: Any) -> bytes:
     """Return the bytes of stored code. Keras 1 kept them as they are, and later ones as base64."""
+    # Keras 2 stores the code first in a tuple, which may be wrapped, and Keras 3 in a config.
     while isinstance(stored, dict | list) and stored:
         if isinstance(stored, list):
             stored = stored[0]
         else:
             contents = map(stored.get, ("config", "code", "value", "items"))
             stored = next(filter(None, contents), "")
+    # JSON can hold a lone surrogate, which UTF-8 cannot encode.
     data = str(stored or "").encode(errors="replace")
     if _BASE64.fullmatch(data):
         with suppress(ValueError):

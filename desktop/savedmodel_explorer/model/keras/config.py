@@ -64,6 +64,7 @@ TRANSPARENT_WRAPPERS = (
 )
 """The wrappers that give what the layer inside gives. All but the first are tfmot's."""
 _DEEPEST_VALUE = 24
+"""A value is unwrapped only to this depth, since a damaged file may nest without end."""
 _LEAST_STORED_SHARE = 0.25
 """A built-in layer stores at least this share of its class's arguments in its settings."""
 _REFERENCE_LENGTH = 3
@@ -109,6 +110,7 @@ def untupled(value: Any, depth: int = 0) -> Any:
     if depth > _DEEPEST_VALUE:
         return value
     if isinstance(value, dict) and value.get("class_name") in ("__tuple__", "TensorShape"):
+        # Keras puts the list under "items". Failing that, it is sought in the wrapper's config.
         inner = value.get("config")
         value = value.get("items", inner.get("value") if isinstance(inner, dict) else inner)
     if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
@@ -134,6 +136,7 @@ def as_source(value: Any) -> Source | None:
         return source._replace(stored=stored) if source else None
     if isinstance(value, list) and len(value) in (_REFERENCE_LENGTH, _REFERENCE_LENGTH + 1):
         layer, call, output = value[:_REFERENCE_LENGTH]
+        # A constant is stored in the same form, with -1 for its call. `type` keeps booleans out.
         if isinstance(layer, str) and type(call) is int and type(output) is int and call >= 0:
             return Source(layer, call, output)
     return None
@@ -159,6 +162,7 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
 
     The keywords are stored at the end of the reference to each tensor that the call is given.
     """
+    # The references may be nested in lists and dicts, so go down to the first one.
     first = node
     for _ in range(_DEEPEST_VALUE):
         items = list(first.values()) if isinstance(first, dict) else as_list(first)
@@ -228,9 +232,11 @@ def only_borrows_its_name(entry: dict[str, Any]) -> bool:
     Keras writes nearly every argument of its own layers, so one that has hardly any is another.
     """
     settings = as_dict(entry.get("config"))
+    # Only a layer is judged, and every layer inherits the storing of these two settings.
     if "module" in entry or "trainable" not in settings or "dtype" not in settings:
         return False
     arguments = lasting_arguments(str(entry.get("class_name")))
+    # One argument is too little to judge by.
     if len(arguments) <= 1:
         return False
     stored_share = len(arguments & settings.keys()) / len(arguments)
@@ -310,7 +316,7 @@ class LayerConfig:
         if self.kind == "TimeDistributed" or self.kind in TRANSPARENT_WRAPPERS:
             return {"layer": inner}
         if self.kind != "Bidirectional":
-            # The cell of an RNN is a part of it, and no layer of its own.
+            # The cell of an RNN is a part of it, and no layer of its own. An op wraps nothing.
             if self.kind == "RNN" or self.is_op:
                 return {}
             return {
@@ -319,6 +325,7 @@ class LayerConfig:
                 if _is_layer_entry(entry)
             }
         backward = LayerConfig(self.settings.get("backward_layer") or inner.entry, self.is_keras_1)
+        # Keras puts the direction before each name. Keras 3 stores the names so, and 2 does not.
         for direction, layer in (("forward", inner), ("backward", backward)):
             if not layer.name.startswith(f"{direction}_"):
                 layer.name = f"{direction}_{layer.name.removeprefix('forward_')}"
@@ -360,6 +367,8 @@ class LayerConfig:
     @property
     def built_shape(self) -> Shape:
         """Return the shape of the first input that the layer ever had, if it had only one."""
+        # Without a build_config, a Sequential model of Keras 2 has the shape in its settings,
+        # and a SavedModel's metadata has it beside them.
         built = as_dict(self.entry.get("build_config"))
         stored = built.get("input_shape") or self.settings.get("build_input_shape")
         return as_shape(stored or self.entry.get("build_input_shape"))
@@ -373,4 +382,5 @@ class LayerConfig:
 
     @property
     def is_trainable(self) -> bool:
+        # A SavedModel's metadata has the flag beside the settings, which a custom layer may lack.
         return self.settings.get("trainable", self.entry.get("trainable")) is not False

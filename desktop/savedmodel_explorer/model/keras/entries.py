@@ -37,6 +37,7 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
             jobs.step()
             if key in ("layers", "layer", "backward_layer") and "class_name" in value:
                 name = value.get("name") or as_dict(value.get("config")).get("name")
+                # Only the innermost names are kept, or deep nesting would cost quadratic time.
                 layer = (*layer[-limits.LAYER_NESTING :], str(name or value["class_name"]))
             yield ConfigPart(value, layer, key, is_training)
             stack += [

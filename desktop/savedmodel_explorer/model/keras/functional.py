@@ -30,8 +30,10 @@ def declared_inputs(model: LayerConfig) -> dict[str, TensorType]:
     if first.kind == "InputLayer":
         return {first.name: TensorType(first.dtype, first.declared_shape)}
     shape = first.declared_shape or model.built_shape or first.built_shape
+    # This is no Sequential model. It has an input only if it states a shape or lists layers.
     if first is model:
         return {"input": TensorType("", shape)} if shape or model.layers else {}
+    # Keras 2 gives this name to the input layer that it adds to a Sequential model.
     return {f"{first.name}_input": TensorType(first.dtype, shape)}
 
 
@@ -80,6 +82,7 @@ class CallGraph:
             known = self.stored.setdefault(self.call_of(source), {})
             if known.get(source.output, UNKNOWN) == UNKNOWN:
                 known[source.output] = source.stored
+            # Keras 2 stores no type with a reference, but the reader may have been built for it.
             is_only_input = len(reader.calls) == 1 and len(reader.calls[0].sources) == 1
             if known[source.output] == UNKNOWN and is_only_input:
                 known[source.output] = TensorType("", reader.built_shape)

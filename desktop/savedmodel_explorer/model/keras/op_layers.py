@@ -44,6 +44,7 @@ def _normalized_name(layer: LayerConfig) -> str:
 
 
 def _constant_shape(value: Any) -> Shape:
+    """Return the shape of a number, of nested lists, or of an array that Keras 3 has wrapped."""
     if isinstance(value, dict):
         inner = as_dict(value.get("config")).get("value")
         return _constant_shape(inner) if isinstance(inner, list | int | float) else None
@@ -105,6 +106,7 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
             return shapes.inserted(shape, axis, 1)
         case "squeeze" if axes:
             return shapes.reduced(shape, axes, keep=False)
+        # Here and in getitem, a second input means that some size or index is a tensor.
         case "reshape" if len(inputs) == 1:
             return shapes.reshaped(product(shape), given.get("newshape") or given["shape"])
         case "transpose":
@@ -135,14 +137,14 @@ def _factors(inputs: Sequence[Shape], given: LayerSettings) -> list[Shape]:
 def op_cost(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Size:
     """Count an op layer's multiply-adds for one example, or return None if they are unknown."""
     key = _normalized_name(layer)
-    single = [(1, *shape[1:]) if shape else shape for shape in inputs]
+    one_example = [(1, *shape[1:]) if shape else shape for shape in inputs]
     if any(pattern.fullmatch(key) for pattern in (_ELEMENT_WISE, _REDUCTION, _REARRANGING)):
         return 0
     if key == "matmul":
-        first, second = _factors(single, layer.settings | arguments)
+        first, second = _factors(one_example, layer.settings | arguments)
         result_elements = product(shapes.matrix_product(first, second))
         summed_size = first[-1] if first else None
         return product([result_elements, summed_size])
     if key == "einsum":
-        return shapes.einsum(layer.settings["subscripts"], single).multiply_adds
+        return shapes.einsum(layer.settings["subscripts"], one_example).multiply_adds
     return None

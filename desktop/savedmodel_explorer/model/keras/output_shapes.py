@@ -48,6 +48,7 @@ def output_shapes(
     answer = _RULES[layer.kind](layer, inputs) if layer.kind in _RULES else []
     if isinstance(answer, list):
         return answer or None
+    # This activation uses one half of the features as a gate for the other.
     if answer and layer.settings.get("activation") == "glu":
         answer = shapes.replaced(answer, -1, shapes.exact_quotient(answer[-1], 2))
     if arguments.get("return_attention_scores"):
@@ -132,6 +133,7 @@ def _einsum_dense(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
         return None
     input_letters = input_term.lstrip(".")
     size_of_letter = dict(zip(reversed(input_letters), reversed(shape), strict=False))
+    # The stated shape leaves out the batch, which is the ellipsis or else the first axis.
     stated_letters = output_term.lstrip(".")[-len(stated) :]
     batch_rank = len(shape) - len(input_letters) if output_term.startswith("...") else 1
     # A size that the layer leaves open is that of the input's axis with the same letter.
@@ -180,6 +182,7 @@ def _transposed(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     extras = per_axis(layer, "output_padding", None)
     space = []
     for size, window, stride, dilation, extra in zip(image.space, *settings, extras, strict=True):
+        # This is Keras's deconv_output_length, as an amount that is added to size * stride.
         window = (window - 1) * dilation + 1
         if extra is None:
             added = 0 if is_same else max(window - stride, 0)
@@ -248,7 +251,8 @@ def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 @_rule("MaxNumBoundingBoxes")
 def _bounding_boxes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
     """Pad the boxes and their labels, which come before the images in a dict of inputs."""
-    count = 2 if len(inputs) > 1 else 0
+    is_only_images = len(inputs) <= 1
+    count = 0 if is_only_images else 2
     most = layer.settings["max_number"]
     padded = [shapes.replaced(shape, 1, most) if shape else shape for shape in inputs[:count]]
     return [*padded, *inputs[count:]]
@@ -272,6 +276,7 @@ def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     batch, *rest = of_rank(inputs[0], 3)
     samples, channels = reversed(rest) if is_first else rest
     window = settings["frame_length"]
+    # By default the frames overlap by half. The 1 keeps a window of 1 from a stride of 0.
     stride = settings.get("frame_step") or window // 2 or 1
     frames = shapes.windowed(samples, window, stride, settings.get("padding") == "same")
     fft_length = settings.get("fft_length") or _next_power_of_two(window)
@@ -358,6 +363,7 @@ def _states(cell: LayerConfig, state: Dims) -> list[Shape]:
 
 def _with_states(layer: LayerConfig, states: list[Shape], steps: Size, axis: int) -> list[Shape]:
     """List a recurrent layer's outputs: its result, and its states if it returns those too."""
+    # The result has the shape of the last cell's state.
     last = states[-1] or ()
     result = shapes.inserted(last, axis, steps) if layer.settings.get("return_sequences") else last
     return [result, *states] if layer.settings.get("return_state") else [result]
@@ -434,6 +440,7 @@ def _attention_scores(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     if query is None or value is None:
         return None
     if layer.kind not in ATTENTION:
+        # Attention and AdditiveAttention have no heads.
         return (*query[:-1], value[-2])
     axes = attended_axes(layer, len(query))
     batch = (size for axis, size in enumerate(query[:-1]) if axis not in axes)
@@ -466,7 +473,9 @@ def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
         name = "max_tokens" if settings.get("pad_to_max_tokens") else "vocabulary_size"
         width = settings.get(name)
     if mode != "one_hot":
+        # Keras takes a vector for one example and gives no batch axis, which is not covered.
         return (*shape[:-1], width or None) if len(shape) > 1 else None
+    # An unknown last size may be 1, so even the rank of the result is unknown.
     if len(shape) > 1 and shape[-1] is None:
         return None
     # A last axis of one is taken for a column of single values, and is replaced.

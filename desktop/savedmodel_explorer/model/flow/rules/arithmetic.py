@@ -48,6 +48,7 @@ def _broadcasting(op: Given) -> Answer:
 
 @shape_rule("Equal NotEqual")
 def _comparison(op: Given) -> Answer:
+    # A scalar fits any shape.
     if op.attribute("incompatible_shape_error") or () in op.shapes:
         return _broadcasting(op)
     # Without that error, shapes that do not fit give a scalar, so both must be known in full.
@@ -172,5 +173,6 @@ def _real_fourier(op: Given) -> Answer:
     shape = op.shape()
     length = op.number(1)
     if length and op.kind == "RFFT":
+        # The spectrum of a real signal is symmetric, so only half of it is given.
         length = length // 2 + 1
     return None if shape is None else shapes.replaced(shape, -1, length)

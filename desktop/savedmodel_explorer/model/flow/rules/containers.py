@@ -14,8 +14,9 @@ from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType, of_rank
 
 
 def _list_type(op: Given, element: Shape, length: Size) -> TensorType:
-    is_empty = op.kind == "TensorListReserve"
-    held = TensorType(op.attribute("element_dtype"), element, is_unwritten=is_empty)
+    # A reserved list learns the shape of its elements from the first item that is set.
+    is_reserved = op.kind == "TensorListReserve"
+    held = TensorType(op.attribute("element_dtype"), element, is_unwritten=is_reserved)
     return TensorType("variant", (), (length,), held)
 
 
@@ -56,6 +57,8 @@ def _set_item(op: Given) -> Answer:
     list_type = op.inputs[0]
     if held := list_type.element:
         item_shape = op.shape(2)
+        # The first item tells the shape. A later one leaves only what it shares with the others,
+        # but one of unknown rank is taken to be like them.
         if item_shape is None or held.is_unwritten:
             shape = shapes.merged(held.shape, item_shape)
         else:
@@ -105,6 +108,7 @@ def _array_gradient(op: Given) -> list[Answer]:
 def _scatter_array(op: Given) -> Answer:
     """Type the op's flow output, which carries the written shape to all that read the array."""
     shape = op.shape(2)
+    # Input 3 is the flow. After an earlier write, the array may hold other shapes too.
     is_first = op.inputs[3].element is None
     element = TensorType("", shape[1:]) if shape and is_first else None
     return TensorType("", (), element=element)

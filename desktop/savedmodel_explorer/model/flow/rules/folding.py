@@ -103,6 +103,7 @@ def _binary(op: Given) -> Values:
 def _unary(op: Given) -> Values:
     values = op.inputs[0].values or ()
     compute = _UNARY[op.kind]
+    # Floor and Ceil raise on infinity and NaN, which would lose the other values too.
     return [
         None if value is None or not math.isfinite(value) else compute(value) for value in values
     ]
@@ -163,6 +164,7 @@ def _vector_values(op: Given) -> Values:
 def _strided_slice(op: Given) -> Values:
     values = _vector_values(op)
     cuts = strided_cuts(op, 1)
+    # A vector has one cut, and new axes move no values. A cut that is a string is unknown.
     cut = next((cut for cut in cuts or () if cut != NEW_AXIS), UNKNOWN_SLICE)
     if values is None or isinstance(cut, str):
         return None
@@ -191,6 +193,7 @@ def _gather(op: Given) -> Values:
 @value_rule("ReverseV2")
 def _reverse(op: Given) -> Values:
     values = _vector_values(op)
+    # Input 1 lists the axes. If it is empty, nothing is reversed.
     return values[::-1] if values and op.numbers(1) else None
 
 

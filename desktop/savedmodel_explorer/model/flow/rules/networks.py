@@ -12,6 +12,7 @@ from savedmodel_explorer.model.flow.rules.table import (
 from savedmodel_explorer.model.shapes import Size, of_rank, product
 
 _LSTM_OUTPUTS = 7
+"""The fused LSTM ops give their gates and states as this many tensors of one shape."""
 
 
 def _channels_first(op: Given) -> bool:
@@ -36,6 +37,7 @@ def _slide_window(
     """Return the input's shape with its spatial sizes as a sliding window leaves them."""
     sizes = list(of_rank(op.shape(), rank))
     padding = op.attribute("padding")
+    # Dilation2D and ExtractImagePatches call their dilations rates.
     dilations = op.attribute("dilations") or op.attribute("rates") or [1] * rank
     for axis, width in enumerate(window, start=_first_spatial_axis(op)):
         if padding == b"EXPLICIT":
@@ -98,6 +100,7 @@ def _pooling(op: Given) -> list[Answer]:
         return [(None,) * rank]
     first, channel = _first_spatial_axis(op), _channel_axis(op)
     sizes = _slide_window(op, rank, window[first : first + rank - 2], strides)
+    # MaxPool can pool over the channels too. Otherwise their stride is 1, and they stay.
     sizes[channel] = shapes.windowed(sizes[channel], window[channel], strides[channel], padded=True)
     # The second shape is for the indices of MaxPoolWithArgmax. The other ops ignore it.
     return [tuple(sizes)] * 2

@@ -178,6 +178,7 @@ def _strided_slice(op: Given) -> Answer:
             sizes.append(None if size is None else len(range(size)[cut]))
         elif cut == UNKNOWN_SLICE:
             sizes.append(None)
+        # Any other cut is an index, which drops its axis.
     return tuple(sizes)
 
 
@@ -197,6 +198,7 @@ def _pad(op: Given) -> Answer:
     rank, _ = of_rank(op.shape(1), 2)
     if shape is None or op.inputs[1].values is None:
         rank = rank if shape is None else len(shape)
+        # A file may state any number of margins, and the tuple would take that much memory.
         return None if rank is None or rank > MOST_VALUES else (None,) * rank
     margins = op.sizes(1) or ()
     before, after = margins[::2], margins[1::2]
@@ -215,6 +217,7 @@ def _gather(op: Given) -> Answer:
         return None
     if batch < 0:
         batch += len(indices)
+    # The other two ops take no axis, and gather along the first one after the batch.
     axis = op.number(2) if op.kind == "GatherV2" else batch
     if axis is None:
         return (None,) * (len(table) + len(indices) - 1 - batch)

@@ -36,7 +36,7 @@ def _constant(op: Given) -> Answer:
     content = tensor.tensor_content
     if len(content) == count * dtypes.item_size(dtype):
         return TensorType(dtype, shape, struct.unpack(f"<{count}{_STRUCT_CODES[dtype]}", content))
-    # A list shorter than the shape repeats its last value.
+    # A list shorter than the shape repeats its last value, and an empty one stands for zeros.
     listed = list(getattr(tensor, _VALUE_FIELDS[dtype])[:count]) or [0]
     values = tuple(listed + [listed[-1]] * (count - len(listed)))
     # Any content here has the wrong length, so the values are unknown.
@@ -141,6 +141,7 @@ def _key_and_counter(op: Given) -> list[Answer]:
 
 @shape_rule("RngReadAndSkip")
 def _generator_state(op: Given) -> Answer:
+    # TensorFlow leaves room for the longest counter, of two numbers, and for a key of one.
     return (3,)
 
 

@@ -41,6 +41,7 @@ class Given:
         if given.shape is None or len(given.shape) != 1:
             return None
         length = given.shape[0]
+        # A file may state any length, and the tuple would take that much memory.
         return None if length is None or length > MOST_VALUES else (None,) * length
 
     def numbers(self, position: int) -> list[int] | None:
