@@ -20,7 +20,9 @@ _MOST_STATE_BYTES = 2**24
 _LATEST_PLAUSIBLE_TIME = 2**33
 """A Unix time in the year 2242."""
 _MOST_FILES_TO_SNIFF = 200
+"""A V1 checkpoint is told only by opening it. The bound gives up later files for speed."""
 _NEVER_LEGACY = (".meta", ".pb", ".pbtxt", ".json", ".txt", ".py", ".md", ".png", ".jpg", ".csv")
+"""Files with these endings are not opened to see whether they are V1 checkpoints."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class CheckpointFolder:
         state = messages.CheckpointState()
         try:
             data = files.read_whole(path, _MOST_STATE_BYTES)
+            # Another program's file of this name, such as a pickle, is no damaged state file.
             if sniff.kind_of_head(data[: files.HEAD_BYTES]) in sniff.FOREIGN_KINDS:
                 return
             proto_file.parse_text(state, data, path)

@@ -21,7 +21,9 @@ _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 _UNFINISHED = re.compile(r".*_temp(_[0-9a-f]+)?")
 """The name of a folder in which TensorFlow writes a checkpoint before it is whole."""
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
+"""An integer that is short enough for `int`, which raises for thousands of digits."""
 _MOST_FILES_TRIED_AS_RUN = 8
+"""Each try goes through all of a folder's names, so only the first few models are tried."""
 
 
 def is_version(name: str) -> bool:
@@ -40,6 +42,7 @@ def saved_model_in(folder: Path, names: list[str]) -> Location | None:
             return graph_file
         return Location(ModelKind.SAVED_MODEL, folder, folder / name)
     inside = files.names_in(folder / "variables") if "variables" in names else []
+    # An export that was interrupted leaves only variables/variables_temp/.
     if any(name.startswith(("variables.", "variables_temp")) for name in inside):
         return Location(ModelKind.SAVED_MODEL, folder)
     return None

@@ -54,6 +54,7 @@ def require_free(where: Location, out: Path) -> None:
     above = {*Path(os.path.abspath(out)).parents, *_resolve_links(out).parents}
     if any(os.path.isfile(parent / name) for parent in above for name in GRAPH_FILES):
         raise wrong_call(f"{out} lies inside a SavedModel", "Choose a place outside it.")
+    # A checkpoint that was opened by its folder is copied with all of that folder's subfolders.
     if where.by_state and _resolve_links(out).is_relative_to(_resolve_links(where.folder)):
         raise wrong_call(f"{out} lies inside the source", "Choose a place outside it.")
 
@@ -82,6 +83,7 @@ def _contains_any(model: Location, targets: set[Path]) -> bool:
     """Say whether any target is one of a model's files, or lies in one of its folders."""
     if not targets.isdisjoint(map(_resolve_links, _named_files(model))):
         return True
+    # Of an archive only the file itself is protected, and of a collection only its members.
     if model.unpacked or model.is_collection:
         return False
     if export := _export_folder(model):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from savedmodel_explorer.base.text import natural_key
@@ -33,6 +33,7 @@ def _folder_around(path: Path) -> Location | None:
     near_parents = path.parents[:_MOST_LEVELS_BELOW_ASSETS]
     assets = next((parent for parent in near_parents if parent.name == "assets"), None)
     folder = (assets or path).parent
+    # `own_names` picks no file with another ending, so this only saves listing the folder.
     if not assets and not path.name.endswith((".json", ".h5", ".npz", ".txt", ".model")):
         return None
     names = files.names_in(folder)
@@ -73,16 +74,16 @@ def keras_model(path: Path, kind: FileKind) -> Location | None:
     return Location(ModelKind.KERAS, path) if is_keras else None
 
 
-def run_around(name: str, names: Iterable[str]) -> list[str]:
+def run_around(name: str, names: Collection[str]) -> list[str]:
     """Return the run's numbered files in natural order, or [] if there is only one.
 
     ModelCheckpoint writes files whose names differ only in their numbers.
     """
     if not name.endswith(_SUFFIXES):
         return []
-    pattern = _NUMBER.sub("#", name)
-    names = list(names)
+    # The shards of one model are numbered too, but they have a map beside them.
     if _SHARD.fullmatch(name) and any(other.endswith(".weights.json") for other in names):
         return []
+    pattern = _NUMBER.sub("#", name)
     alike = [other for other in names if _NUMBER.sub("#", other) == pattern]
     return sorted(alike, key=natural_key) if len(alike) > 1 else []

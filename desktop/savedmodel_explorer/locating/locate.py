@@ -17,6 +17,7 @@ _PARTS_OF_AN_EXPORT = ("variables", "assets", "assets.extra", "debug")
 _MOST_LEVELS_BELOW_PART = 3
 """How far below one of those folders a path may lie, and still lead to the export."""
 _MOST_FILES_TO_SNIFF = 200
+"""How many files are opened in search of a better error. More would delay that error."""
 _DIAGNOSED_BYTES = 2**16
 _WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an archive of one."
 
@@ -152,6 +153,7 @@ def _locate_file(path: Path) -> Location:
     if beside and path.name in search.GRAPH_FILES and os.path.lexists(path):
         # A graph file whose content is not recognised still leads to its folder's SavedModel.
         return search.single_file(path) or Location(ModelKind.SAVED_MODEL, path.parent, path)
+    # This raises for a file that is missing or unreadable, whatever its name.
     kind = sniff.kind_of_file(path)
     if path.name == SERVER_CONFIG:
         return _locate_folder(path.parent)
@@ -160,12 +162,14 @@ def _locate_file(path: Path) -> Location:
     if kind == FileKind.TABLE:
         sharded = checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(path.name)
         return Location(ModelKind.CHECKPOINT, path.with_name(sharded[1]) if sharded else path)
+    # An empty or damaged state file is known only by its name.
     may_be_state = kind == FileKind.UNKNOWN and path.name == checkpoint_folder.STATE_NAME
     if kind == FileKind.STATE or may_be_state:
         if latest := checkpoint_folder.read_checkpoint_folder(path.parent).latest:
             return Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True)
         if kind == FileKind.STATE:
             raise _no_model_error(path.parent, [checkpoint_folder.STATE_NAME])
+    # These belong to the export, even if their first bytes look like another format.
     if beside and path.name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb"):
         return beside
     if single := search.single_file(path):
@@ -194,6 +198,7 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
         has_weights = any(name.startswith("model.weights") for name in names)
         if "config.json" in names and (has_weights or path.suffix == ".keras"):
             return Location(ModelKind.KERAS, path)
+        # torch.save and numpy.savez write zips too.
         if any(name.endswith("/data.pkl") for name in names):
             raise sniff.foreign_error(path, FileKind.PYTORCH)
         if names and all(name.endswith(".npy") for name in names):

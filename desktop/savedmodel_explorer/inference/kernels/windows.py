@@ -14,6 +14,7 @@ from savedmodel_explorer.inference.kernels.shaping import pad
 
 Widths = Sequence[Sequence[int]]
 _MOST_PATCH_VALUES = 2**21
+"""How many values a convolution copies at once. More means fewer products, but more memory."""
 
 
 class Window(NamedTuple):
@@ -23,7 +24,10 @@ class Window(NamedTuple):
     strides: Sequence[int]
     dilations: Sequence[int]
     padding: str | Widths
-    """One of same, valid and causal, or else the widths before and after each axis."""
+    """One of same, valid and causal, or else the widths before and after each axis.
+
+    Ops spell the first two in capitals.
+    """
 
     @property
     def spans(self) -> list[int]:
@@ -58,6 +62,7 @@ def patches(x: Value, window: Window, filler: Value = 0) -> Value:
     view = sliding_window_view(x, window.spans, spatial_axes)
     # NumPy puts the window's axes after the channels.
     view = np.moveaxis(view, rank + 1, -1)
+    # Strides skip positions, and dilations skip values within a window.
     steps = (1, *window.strides, *window.dilations)
     return view[tuple(slice(None, None, step) for step in steps)]
 

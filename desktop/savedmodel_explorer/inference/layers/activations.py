@@ -66,6 +66,7 @@ ACTIVATIONS: dict[str, Function] = {
     "tanh_shrink": lambda x: x - np.tanh(x),
     "exponential": np.exp,
     "softmax": arithmetic.softmax,
+    # tf.nn.softmax and tf.nn.log_softmax are stored under their internal names, with _v2.
     "softmax_v2": arithmetic.softmax,
     "log_softmax": arithmetic.log_softmax,
     "log_softmax_v2": arithmetic.log_softmax,
@@ -82,8 +83,10 @@ ACTIVATIONS: dict[str, Function] = {
 def activation_named(stored: Any, is_keras_3: bool) -> Function | None:
     """Return a stock activation, or None for an author's own, even under a stock name."""
     name = stored or "linear"
-    module = str(as_dict(stored).get("module"))
-    if as_dict(stored).get("class_name") == "function" and module.startswith(_STOCK_MODULES):
+    # An activation is stored as its bare name, or as a dict that also gives its module.
+    entry = as_dict(stored)
+    is_stock = str(entry.get("module")).startswith(_STOCK_MODULES)
+    if entry.get("class_name") == "function" and is_stock:
         name = stored["config"]
     if name == "hard_sigmoid" and not is_keras_3:
         return _keras_2_hard_sigmoid

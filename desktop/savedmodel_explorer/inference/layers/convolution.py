@@ -75,7 +75,7 @@ def _convolution(
 
     # Any axes before those of one example are more batch axes.
     batch, example = x.shape[: -1 - rank], x.shape[-1 - rank :]
-    require(batch, f"it takes {rank + 2} axes, and is given {x.ndim}")
+    require(len(batch) > 0, f"it takes {rank + 2} axes, and is given {x.ndim}")
     result = _convolve_and_activate(
         run, convolve, x.reshape(-1, *example), data_format, use_bias, activation
     )
@@ -162,6 +162,7 @@ def _global_pooling(
     axes = tuple(range(2, x.ndim) if is_first else range(1, x.ndim - 1))
     if "Max" in run.kind:
         return x.max(axes, keepdims=keepdims)
+    # Of the global poolings, only GlobalAveragePooling1D obeys a mask.
     if run.mask is None or x.ndim != 3:
         return mean(x, axes, keepdims)
     mask = np.expand_dims(run.mask, 1 if is_first else 2).astype(x.dtype)

@@ -31,6 +31,7 @@ def _combined_where_unmasked(run: Run, terms: list[Value], combine: np.ufunc) ->
     if combine is np.multiply:
         factors = (np.where(mask, x, 1) for x, mask in zip(terms, masks, strict=True))
         return np.where(reduce(np.logical_or, masks), reduce(combine, factors), 0)
+    # A maximum or minimum has no neutral value, so a masked side takes the other side's value.
     result, known = terms[0], masks[0]
     for x, mask in zip(terms[1:], masks[1:], strict=True):
         filled = np.where(mask, x, result)

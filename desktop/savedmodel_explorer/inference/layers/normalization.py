@@ -18,7 +18,7 @@ def _axes(x: Value, axis: Any) -> tuple[int, ...]:
 
 
 def _shaped_along(x: Value, axes: tuple[int, ...], values: Value) -> Value:
-    """Shape a weight so that it lies along these axes of the input."""
+    """Shape a weight so that it lies along these axes of the input. One value serves them all."""
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
     return np.reshape(values, shape) if np.size(values) > 1 else np.reshape(values, ())
 
@@ -89,6 +89,7 @@ def _group_normalization(
     scale: bool = True,
     center: bool = True,
 ) -> Value:
+    # Keras 2 leaves masked values out of the statistics. Keras 3 only hands the mask on.
     if run.mask is not None and not run.is_keras_3:
         raise Unsupported("a mask")
     channels_last = np.moveaxis(x, axis, -1)

@@ -227,10 +227,8 @@ _NEUTRAL = {
 
 
 def operation_name(config: LayerConfig) -> str:
-    """Return what an op layer calls: its stored function, its method, or else its class."""
-    return str(
-        config.settings.get("function") or config.settings.get("method_name") or config.class_name
-    )
+    """Return what an op layer calls: its stored function, or else its class."""
+    return str(config.settings.get("function") or config.class_name)
 
 
 def operation_of(config: LayerConfig) -> Function | None:
@@ -241,10 +239,9 @@ def operation_of(config: LayerConfig) -> Function | None:
     key = _OTHER_NAMES.get(key, key)
     # Keras 2 wraps an op in a layer that names its function. Keras 3 has a class for each op.
     is_keras_2 = "function" in config.settings
-    if config.class_name in ("InstanceMethod", "InstanceProperty"):
-        return None
     if is_keras_2 and key in _OTHER_IN_KERAS_2:
         return None
+    # Keras 3 gives indices as int32, where TensorFlow's default is int64.
     if key in ("argmax", "argmin") and not is_keras_2:
         return partial(_OPERATIONS[key], output_type="int32")
     if key == "mean" and is_keras_2:
@@ -269,6 +266,7 @@ def operation_options(
     known = parameters_of(function)
     for stored_name, value in (config.settings | given).items():
         name = stored_name if stored_name in known else ALIASES.get(stored_name, stored_name)
+        # In Keras 2 the stored dtype is the layer's own, and a cast's comes with the call.
         is_layer_dtype = name == "dtype" and "function" in config.settings and name not in given
         is_about_layer = name in ("name", "trainable", "function") or is_layer_dtype
         is_needless = name not in known and _is_neutral(name, value)

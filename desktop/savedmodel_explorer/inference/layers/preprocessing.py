@@ -11,8 +11,8 @@ from savedmodel_explorer.inference.kernels.convolution import with_channels_last
 from savedmodel_explorer.inference.kernels.shaping import pad
 from savedmodel_explorer.inference.layers.table import EPSILON, DataFormat, Run, layer
 
-_WINDOW_FLOORS = {"hann": 0.5, "hamming": 0.54, None: 1}
-"""The floor of each window's raised cosine. A floor of 1 leaves a frame as it is."""
+_WINDOW_OFFSETS = {"hann": 0.5, "hamming": 0.54, None: 1}
+"""The `a` in each window's formula, a - (1 - a) * cos(angle). With 1, a frame stays as it is."""
 
 
 @layer("Rescaling")
@@ -123,7 +123,7 @@ def _mel_spectrogram(
     frames = sliding_window_view(padded, fft_length, -1)[..., ::sequence_stride, :]
     # The window may be shorter than a frame, and then lies in its middle.
     spare = fft_length - sequence_length
-    taper = signals.periodic_window(sequence_length, _WINDOW_FLOORS[window])
+    taper = signals.periodic_window(sequence_length, _WINDOW_OFFSETS[window])
     taper = np.pad(taper, (spare // 2, spare - spare // 2))
     powers = np.abs(np.fft.rfft(frames * taper)) ** mag_exp
     bin_mels = signals.mel(np.linspace(0, sampling_rate / 2, powers.shape[-1]))
@@ -152,7 +152,7 @@ def _stft_spectrogram(
 ) -> Value:
     def part(name: str) -> Value:
         """Convolve with a stored kernel, which holds the window and the scaling."""
-        step = frame_step or frame_length // 2 or 1
+        step = frame_step or max(1, frame_length // 2)
         framing = windows.Window([frame_length], strides=[step], dilations=[1], padding=padding)
         rows = x.swapaxes(1, 2).reshape(-1, x.shape[1], 1)
         return windows.convolve(rows, run.weight(f"{name}_kernel"), framing)

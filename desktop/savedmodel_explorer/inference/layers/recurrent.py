@@ -126,7 +126,13 @@ def _mask_in_use(run: Run, initial_state: Value) -> Value:
     return run.mask
 
 
-def _hand_on_mask(run: Run, mask: Value) -> None:
+def _hand_on_mask(run: Run) -> None:
+    """Give the output the mask of the input, in the releases of Keras that do so.
+
+    Keras hands the mask on as it came, even if the layer ran backwards or did not obey it.
+    """
+    mask = run.mask
+    # A mask that keeps every step changes no answer, so it needs no note.
     if mask is not None and run.is_keras_3 and not mask.all():
         run.engine.note(
             "Releases of Keras 3 differ in how far a mask travels; the file's own is followed."
@@ -165,7 +171,7 @@ def _run_cells(
         x, states = _run_cell(cell, x, mask, own, zeroes_masked and return_sequences)
         final_states += states
     if return_sequences:
-        _hand_on_mask(run, run.mask)
+        _hand_on_mask(run)
     output = x if return_sequences else x[:, -1]
     return [output, *final_states] if return_state else output
 
@@ -332,6 +338,7 @@ def _bidirectional(
             own_states = initial_state[first : first + states_each]
         options = {
             "go_backwards": go_backwards,
+            # Keras overrides this setting of both layers, whatever they store.
             "zero_output_for_mask": is_sequence,
             "initial_state": own_states,
             "mask": _mask_in_use(run, initial_state),
@@ -341,7 +348,7 @@ def _bidirectional(
     (forward, *forward_states), (backward, *backward_states) = results
     if is_sequence:
         backward = backward[:, ::-1]
-        _hand_on_mask(run, run.mask)
+        _hand_on_mask(run)
     merges: dict[str | None, Callable[[], list[Value]]] = {
         "concat": lambda: [np.concatenate([forward, backward], -1)],
         "sum": lambda: [forward + backward],
@@ -361,5 +368,5 @@ def _time_distributed(run: Run, x: Value, *, layer: Any) -> Value:
     result = run.engine.call(run.layer.layers[0], [steps_as_batch], {})
     if isinstance(result, list | dict) or run.engine.mask_of(result) is not None:
         raise Unsupported("a layer inside that gives several tensors or a mask")
-    _hand_on_mask(run, run.mask)
+    _hand_on_mask(run)
     return result.reshape(*x.shape[:2], *result.shape[1:])

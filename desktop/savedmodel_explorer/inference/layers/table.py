@@ -85,7 +85,8 @@ class Run:
     def weights(self, ending: str = "") -> list[Value]:
         """List the weights whose paths end with these whole parts, or by default all of them.
 
-        Mixed precision rounds each to the layer's type. Half-width floats come back as float32.
+        Mixed precision rounds each to the layer's type, except in a normalization: Keras keeps
+        the weights of most of those in float32. Half-width floats come back as float32.
         """
         values = [
             self.engine.read(weight)

@@ -28,7 +28,8 @@ def _encode_ids(run: Run, ids: Value, mode: str, depth: int) -> Value:
     ids = np.atleast_1d(ids).astype(np.int64)
     if mode == "one_hot":
         is_keras_3_vector = run.is_keras_3 and ids.ndim == 1
-        # The last axis is counted over, so each id needs one of its own.
+        # The last axis is counted over, so each id needs one of its own. A last axis of 1
+        # already serves, except that Keras 3 keeps the only axis of a vector.
         if ids.shape[-1] != 1 or is_keras_3_vector:
             ids = ids[..., None]
     rows = ids.reshape(int(np.prod(ids.shape[:-1])), ids.shape[-1])
@@ -81,7 +82,9 @@ def _look_up_tokens(
 
     encoded = _encode_ids(run, each_text(id_of, x), mode, padded_size or len(texts))
     if mode != "tf_idf":
+        # A lookup's counts are integers in Keras 3, and floats in Keras 2.
         return encoded.astype(np.int64) if run.is_keras_3 else encoded
+    # Adapted IDF weights are all that the layer stores as weights, though perhaps twice over.
     weights = np.ravel(run.weights()[-1] if idf_weights is None else idf_weights).astype(np.float32)
     # Weights that were given have none for the unknown slots, which get the average.
     missing = max(0, len(texts) - len(weights))
@@ -175,6 +178,7 @@ def _vectorization(
 
 @layer("CategoryEncoding")
 def _category_encoding(run: Run, x: Value, *, num_tokens: int, output_mode: Mode) -> Value:
+    # Keras 2 refuses an id that is out of range, and Keras 3 leaves it uncounted.
     if not run.is_keras_3:
         require_indices(x, num_tokens)
     return _encode_ids(run, x, output_mode, num_tokens)
