@@ -17,7 +17,7 @@ _INPUT_COUNTS = {"Subtract": 2, "Dot": 2, "Dense": 1, "Conv1D": 1, "Conv2D": 1, 
 
 
 def _is_count(value: Any) -> bool:
-    """Say whether Keras takes a value as a count. Keras 2 takes a float too, and truncates it."""
+    """Say whether Keras takes a value as a count. Keras 2 takes 0, and truncates a float."""
     return type(value) in (int, float) and value >= 0
 
 
@@ -39,7 +39,7 @@ def _arity_faults(layer: LayerConfig) -> Iterator[str]:
         return
     for call in layer.calls:
         given = sum(not source.is_mask for source in call.sources)
-        # A constant may stand in the place of a tensor.
+        # A call with no tensor at all is not judged, and a constant may stand in place of one.
         has_too_few = 0 < given < wanted and not call.arguments
         if given > wanted or has_too_few:
             yield f"is called on {counted(given, 'tensor')}, and takes {wanted}"

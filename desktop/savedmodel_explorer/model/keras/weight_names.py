@@ -85,6 +85,7 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
         is_tied = settings.get("tie_weights", True)
         return ["embeddings"] if is_tied else ["embeddings", "reverse_embeddings"]
     if kind == "STFTSpectrogram":
+        # The modes "real" and "imag" have only their own kernel, and all others have both.
         unused = {"real": "imag", "imag": "real"}.get(str(settings.get("mode")))
         return [f"{part}_kernel" for part in ("real", "imag") if part != unused]
     if kind == "Embedding" and mode in _QUANTIZED:
@@ -146,6 +147,7 @@ def names_by_shape(shapes: Sequence[Shape]) -> list[str] | None:
         # A SimpleRNN has one gate, a GRU three and an LSTM four.
         if units and gates in (units, 3 * units, 4 * units):
             return ["kernel", "recurrent_kernel", "bias"]
+    # A lone weight of lower rank may as well be a table of embeddings.
     is_lone_convolution_kernel = len(sizes) == 1 and ranks[0] > 3
     return ["kernel"] if is_lone_convolution_kernel else None
 
@@ -156,5 +158,6 @@ def is_never_trained(kind: str, name: str) -> bool:
     if keeps_only_state or kind.startswith("QuantizeWrapper"):
         return True
     if kind == "RandomFourierFeatures":
+        # This kernel_scale is learned, unlike that of a quantized layer.
         return name != "kernel_scale"
     return bool(NEVER_TRAINED.search(name))

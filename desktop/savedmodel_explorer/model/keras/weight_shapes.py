@@ -23,8 +23,12 @@ from savedmodel_explorer.model.keras.weight_names import (
 from savedmodel_explorer.model.shapes import Dims, Size, product
 
 _GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
-_MAY_STORE_WEIGHTS = re.compile("RNN|Stacked|Quantize|Reversible|.*Lookup|Text|Discr")
-"""Matches the start of the classes that have no fixed list of weights, but may store some."""
+_TIME_AXIS = 1
+_MAY_STORE_WEIGHTS = re.compile(
+    "RNN|StackedRNNCells|QuantizeLayer|ReversibleEmbedding|.*Lookup"
+    "|TextVectorization|Discretization"
+)
+"""Matches the classes that have no fixed list of weights, but may store some."""
 _SCALED_NORMALIZATION = re.compile("((Sync)?Batch|Layer|Group|RMS)Normalization")
 """Matches the classes whose weights all have the shape of the axes that they normalize."""
 
@@ -59,7 +63,7 @@ def _recurrent(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
     if layer.kind.startswith("Conv"):
         window = per_axis(layer, "kernel_size")
         units = settings["filters"]
-        frame = shapes.replaced(shape, 1) if shape else shape
+        frame = shapes.replaced(shape, _TIME_AXIS) if shape else shape
         width = as_image(layer, frame).channels
     else:
         window = []
@@ -180,8 +184,11 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
     """Count the multiply-adds for one example, in one call of a built-in layer."""
     kind = layer.kind
     shape = inputs[0]
+    # The sum over kernels below would miss the work of a Lambda's code or a Fourier transform,
+    # and `needed_weights` does not know the kernel of a locally connected layer.
     if not has_rule(kind) or kind in ("Lambda", "MelSpectrogram") or kind.startswith("Local"):
         return None
+    # It does not know the kernels of the next two either, but their settings give the cost.
     if kind == "TernaryDense":
         return product([*shape[1:], layer.settings["units"]]) if shape else None
     if kind == "RandomFourierFeatures":
@@ -210,12 +217,14 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         return shapes.einsum(layer.settings["equation"], operands).multiply_adds
     if kind.startswith("ConvLSTM"):
         image_rank = spatial_rank(layer) + 1
+        # This drops the time axis, which the output has only with return_sequences.
         frame = (output[0], *output[-image_rank:]) if output else output
-        time_steps = shape[1] if shape else None
+        time_steps = shape[_TIME_AXIS] if shape else None
         positions = product([time_steps, *as_image(layer, frame).space])
     elif CONVOLUTION.fullmatch(kind):
         # A transposed convolution applies its kernel once for each position of its input.
         image = as_image(layer, shape if kind.endswith("Transpose") else output)
+        # Only the first batch axis counts examples. Any others lie within one example.
         positions = product([*image.batch[1:], *image.space])
     return product([per_position, positions])
 

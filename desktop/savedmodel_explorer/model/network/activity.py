@@ -36,6 +36,7 @@ class Activity:
                 stored = (weight_nodes.of_step(past_copies(tensor).step) for tensor in step.inputs)
                 if nodes := [node for node in stored if node is not None]:
                     self.reads[step] = list(dict.fromkeys(nodes))
+            # `fed` adds a loop's Merge, whose only active source may come later in this order.
             if not (active or step in fed or step in self.reads):
                 continue
             self.steps[step] = len(self.steps)

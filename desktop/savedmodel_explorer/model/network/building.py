@@ -86,6 +86,7 @@ class _Builder:
         layers = self._model.layers
         if graph.has_layers or self._model.config or any(layer.class_name for layer in layers):
             return Origin.OBJECTS
+        # Plain objects with neither classes nor a flow tell no more than the paths of weights.
         return Origin.OBJECTS if layers and self._flow else Origin.WEIGHTS
 
     def _keys_of_configured_inputs(self) -> dict[str, str] | None:
@@ -103,6 +104,7 @@ class _Builder:
             return None
         name, declared_type = next(iter(declared.items()))
         key, fed_type = next(iter(self._ports.inputs.items()))
+        # A sole input may have another name. With another dtype, it is not the same tensor.
         return {name: key} if declared_type.dtype == fed_type.dtype else None
 
     def build(self, needs_steps: bool) -> Network:
@@ -145,7 +147,9 @@ class _Builder:
         # The flow's outputs hold only for the network's own inputs, which a recording trace has.
         called = self._wiring.calls if self._wiring and records else ()
         from_flow = {layer: layer.outputs for layer in called if layer.outputs}
-        tracer = Tracer(from_flow, is_resized=bool(self._wanted) or not records, records=records)
+        is_at_default_size = not records
+        is_resized = bool(self._wanted) or is_at_default_size
+        tracer = Tracer(from_flow, is_resized=is_resized, records=records)
         costs = tracer.trace(self._model, [inputs[key] for key in self._input_keys.values()])
         if tracer.gave_up or self._nesting.is_cut_short:
             self._report_cut_short()
@@ -187,6 +191,7 @@ class _Builder:
         configured = set()
         if self._input_keys is not None:
             configured = set(breadth_first([model], _traceable_layers))
+        # Forget what the first trace wrote, since the layers are now wired and traced again.
         for layer in _all_layers(model):
             layer.calls = []
             layer.results = {}
@@ -293,6 +298,7 @@ def _point_into_checkpoint(network: Network, document: Document) -> None:
         layer.own_weights = [
             replace(weight, node=node_of_key[weight.key or ""]) for weight in stored
         ]
+        # The steps are those of the graph's document, and the checkpoint has no ops.
         layer.steps = []
 
 

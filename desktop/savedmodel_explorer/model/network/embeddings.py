@@ -48,7 +48,8 @@ def _lookup_of_first_matrix(
 
 def row_lookup(document: Document, flow: Flow, step: Step) -> Lookup | None:
     """Return the lookup that a step of a flow makes, if it picks rows of a weight."""
-    if step.kind not in GATHERS or len(step.inputs) < 2:
+    has_table_and_ids = len(step.inputs) >= 2
+    if step.kind not in GATHERS or not has_table_and_ids:
         return None
     if not _picks_rows(flow.inliner.view, step.op):
         return None

@@ -116,7 +116,10 @@ def _class_by_kernel(layer: Layer) -> str:
     named = _shapes_by_base_name(layer)
     if "kernel" not in named or named.keys() - {"kernel", "bias"}:
         return ""
-    if len(named) < len(layer.own_weights) or len(named.get("bias") or ()) > 1:
+    if len(named) < len(layer.own_weights):
+        return ""
+    # Dense and the convolutions have a vector for a bias, whereas an EinsumDense may have more.
+    if len(named.get("bias") or ()) > 1:
         return ""
     return _CLASS_BY_KERNEL_RANK.get(len(named["kernel"] or ()), "")
 
@@ -199,6 +202,7 @@ def _normalization_class(layer: Layer, measures_its_input: bool) -> str:
         return ""
     if measures_its_input:
         return "LayerNormalization" if len(sizes) == 2 else ""
+    # Beside its two statistics, a batch normalization may have only one of gamma and beta.
     return "BatchNormalization" if len(sizes) in (3, 4) else ""
 
 
@@ -213,6 +217,7 @@ def _class_by_ops(layer: Layer, kinds: Counter[str]) -> str:
     feeds = layer.calls[0] if layer.calls else []
     rank_in = len(feeds[0].type.shape or ()) if feeds else 0
     rank_out = len(layer.outputs[0].shape or ()) if layer.outputs else 0
+    # No class below has a loop. Enter begins one in TensorFlow 1's form.
     if any(kind in LOOP_OPS or kind == "Enter" for kind in kinds):
         return ""
     if {"DepthwiseConv2dNative", "Conv2D"} <= working:
@@ -253,6 +258,7 @@ def _guess_settings(layer: Layer, ops: Sequence[Step]) -> dict[str, Any]:
     if digit and sliding:
         spatial_rank = int(digit[1])
         channels_first = (sliding.attribute("data_format") or b"").startswith(b"NC")
+        # Count from the end, since a 1D layer's 2D op has an extra axis before the real one.
         space = slice(-spatial_rank, None) if channels_first else slice(-spatial_rank - 1, -1)
         weight_shapes = (weight.shape or () for weight in layer.own_weights)
         kernel = next((shape for shape in weight_shapes if len(shape) > _NON_SPATIAL_AXES), None)
@@ -285,5 +291,6 @@ def guess_classes(model: Layer) -> None:
             layer.class_name = _guess_class(layer, steps)
             layer.is_guessed = bool(layer.class_name)
             if steps and not layer.layers:
+                # A damaged op may lack its strides, and the layer then has no settings.
                 with suppress(*MISFIT):
                     layer.settings = _guess_settings(layer, steps)

@@ -22,6 +22,7 @@ POSITIONAL = re.compile(r"layer(_with_weights)?-[0-9]+|[0-9]+")
 _INNER_SCOPE = re.compile(r"(query|key|value|attention_output|(for|back)ward_.*|.*_cell)(_[0-9]+)?")
 """Matches the scopes that a built-in layer makes inside itself."""
 _LONGEST_SCOPE = 400
+"""Values below a scope of more characters go by their keys, so deep nesting stays cheap."""
 _MOST_OPS_TO_USE = 4
 """How many ops are followed from a frozen weight to the op that uses it."""
 _ROLES_BY_INPUT = {
@@ -115,11 +116,13 @@ def _named_by_readers(document: Document, names: dict[int, str]) -> dict[int, st
 
     Keras 3 may name all variables after the model alone, but it names the ops after the layers.
     """
+    # Most models never get here, and this import brings in the flow and all its shape rules.
     from savedmodel_explorer.model.network.scopes import scope_tree
 
     try:
         tree = scope_tree(document)
     except ExplorerError:
+        # The weights still get names if the flow cannot be built: duplicates go by their paths.
         return {}
     scopes = tree.weight_scopes() if tree else {}
     return {
@@ -151,12 +154,14 @@ def _candidate_names(document: Document) -> tuple[dict[int, str], dict[int, str]
             base_name = variable_name.rpartition("/")[2]
             # TensorFlow calls a variable that was given no name Variable, Variable_1 and so on.
             is_named = base_name != "" and not base_name.startswith("Variable")
+            # Interning saves memory where a path equals a name or a key that is already held.
             if graph.stored and is_named and scope.is_named_layer:
                 paths[node] = intern(scope.path + base_name)
             else:
                 paths[node] = intern(scope.path + edge)
         is_positional = scope.is_positional or POSITIONAL.fullmatch(edge)
-        if graph.stored and is_positional and not scope.in_layer and "/" in variable_name:
+        name_tells_layer = "/" in variable_name
+        if graph.stored and is_positional and not scope.in_layer and name_tells_layer:
             preferred[node] = variable_name
         elif document.ops and not graph.stored and FROZEN_READ.search(variable_name):
             preferred[node] = _frozen_name(document.ops, variable_name)
@@ -232,6 +237,7 @@ def shown_name(document: Document, node: int) -> str:
     tree = document.tree
     if not document.objects.has(node) or node == ROOT:
         return tree.path(node)
+    # Only an object with children has a scope of its own. Any other goes by its parent's.
     own = scopes.get(node)
     if own and own.in_layer and own.path:
         return own.path.removesuffix("/")

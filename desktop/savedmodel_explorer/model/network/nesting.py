@@ -82,6 +82,7 @@ class Nesting:
         if config:
             default_name = "" if node == ROOT else "layer"
             layer.name = name or config.name or default_name
+            # A class that its author registered is stored as "package>Class".
             layer.class_name = config.class_name.rpartition(">")[2]
             layer.is_op = config.is_op
             layer.settings = config.settings
@@ -185,6 +186,7 @@ class Nesting:
             info = graph.info(node)
             entry = graph.config(node)
             is_extra = is_complete and node not in self._holds_weights
+            # An input layer counts only where a Functional model's configuration lists it.
             if node in ancestors or info.class_name == "InputLayer" or is_extra:
                 continue
             layer = self._make_layer(info.name or path, node, LayerConfig(entry) if entry else None)
@@ -215,6 +217,7 @@ class Nesting:
 
         `outer` has the scopes that belong to the holder and the layers around it.
         """
+        # If every layer has a name, there is nothing to rename at any depth.
         candidates = holder.layers if self._unnamed else []
         for layer in candidates:
             scopes = _common_scopes(layer.weights)
@@ -258,4 +261,5 @@ class Nesting:
         if not self._graph.stored:
             return not self._graph.has_layers
         is_scoped = _SCOPE_PATH.fullmatch(self._graph.info(weight.node).name)
+        # A weight may go by its path even so, as when another variable has the same name.
         return bool(is_scoped) and weight.name != self._tree.path(weight.node)

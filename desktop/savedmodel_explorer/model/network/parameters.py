@@ -35,6 +35,7 @@ def _trained_by_list(document: Document) -> set[int] | None:
 def _trained_by_collection(document: Document) -> set[str] | None:
     """Return the names in TensorFlow 1's trainable collection, or None if none is kept."""
     collections = document.meta.collection_def if document.meta else {}
+    # An empty collection is not saved, so "variables" alone means that none is trainable.
     if "variables" not in collections and "trainable_variables" not in collections:
         return None
     names = set()
@@ -90,6 +91,7 @@ def parameters(document: Document) -> list[Weight]:
         if graph.has_layers:
             # This is a Keras file. Without a configuration, it does not say what is frozen.
             return _is_trained_in_keras_file(document, value) if has_config else None
+        # The variables of an object graph are not looked up by name, which several may share.
         if by_name is not None and not graph.stored:
             return value.info.name in by_name
         return value.info.trainable
@@ -112,6 +114,7 @@ def parameters(document: Document) -> list[Weight]:
 def _fullest_shape(document: Document, value: weights.Value) -> Shape:
     """Return a variable's declared shape, or its stored value's where that leaves sizes open."""
     shape = value.info.shape
+    # A scalar is looked up too, since a missing declaration reads as the shape of one.
     if (not shape or None in shape) and document.tensors and value.key is not None:
         return document.tensors[value.key].shape
     return shape

@@ -82,6 +82,8 @@ class _ByScope:
             self._descend(scope, layer, call_path)
             return
         listed = {weight.node for weight in layer.own_weights if weight.node in self._listed}
+        # The file stores no layers inside this one. Scopes may add some to the model, or to a
+        # layer whose weights are only listed.
         may_hold_layers = layer is self._model or (listed and not scope.is_leaf)
         if not may_hold_layers or is_built_in_leaf(layer):
             self._place_at(scope.every_step(), call_path)
@@ -174,6 +176,7 @@ class _ByScope:
             layer = Layer(scope.label)
             self._made[key] = layer
             holder.layers.append(layer)
+            # A weight that several scopes read goes only to the one that is its home.
             homes = self._scopes.homes
             nodes = sorted(
                 node for node in scope.weights if node in listed and homes[node] is scope

@@ -109,7 +109,7 @@ class Ports:
         return costs, types.has_misfit
 
     def _fixed_batch_size(self, inputs: Mapping[str, TensorType]) -> Size:
-        """Return the size of the first axis, if several inputs and outputs all agree on it."""
+        """Return the size of the first axis, if two or more ends have one and all agree."""
         input_sizes = [known.shape[0] for known in inputs.values() if known.shape]
         output_sizes = [known.shape[0] for known in self.outputs.values() if known.shape]
         sizes = input_sizes + output_sizes
