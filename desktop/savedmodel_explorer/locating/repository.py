@@ -63,6 +63,7 @@ def size_and_time(where: Location) -> tuple[int, float]:
     if where.is_folder:
         stamps = list(files.files_below(where.path).values())
     else:
+        # A checkpoint is the files that extend its prefix, such as PREFIX.index.
         prefix = where.path.name
         names = [
             name

@@ -40,6 +40,7 @@ def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
             try:
                 records.append(messages.AssetFileDef.FromString(packed.value))
             except DecodeError:
+                # A damaged record names no file, and the others are still worth listing.
                 continue
     return [
         Asset(

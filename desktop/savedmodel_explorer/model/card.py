@@ -16,9 +16,17 @@ from savedmodel_explorer.model.objects.graph import ROOT
 _BLOCKS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
 _DECODER_BLOCKS = ("num_decoder_layers", "decoder_layers")
 _WIDTH = ("hidden_size", "n_embd", "dim", "d_model", "emb_dim", "hidden_dim")
-_HEADS = ("num_attention_heads", "n_head", "n_heads", "num_heads", "encoder_attention_heads")
+_HEADS = (
+    "num_attention_heads",
+    "n_head",
+    "n_heads",
+    "num_heads",
+    "encoder_attention_heads",
+    "num_query_heads",
+)
 _LENGTH = ("max_position_embeddings", "n_positions", "max_sequence_length")
 _POSITIONS_START_AT_TWO = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
+"""These families number their positions from 2, so two of the stated ones take no token."""
 _WITHOUT_A_LIMIT = ("t5", "mt5", "xlnet")
 """These families use relative positions, so a stated number of positions is no limit."""
 _TOKEN_EMBEDDING = re.compile(
@@ -26,6 +34,8 @@ _TOKEN_EMBEDDING = re.compile(
     r"|(^|/)embeddings/weight$"
 )
 """The names that the two libraries give their tables of tokens."""
+_GENERIC_CLASSES = ("Functional", "Sequential", "Model")
+"""These classes of Keras say nothing about a model's architecture."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class Card:
     @property
     def heads(self) -> int | None:
         """The number of attention heads."""
-        return self._first_positive_setting(*_HEADS, "num_query_heads")
+        return self._first_positive_setting(*_HEADS)
 
     @property
     def tokens(self) -> int | None:
@@ -114,10 +124,11 @@ def card_of(document: Document) -> Card:
         return _make_transformers_card(settings, class_name)
     if str(entry.get("module")).startswith(("keras_hub.", "keras_nlp.")):
         backbone = as_dict(as_dict(settings.get("backbone")).get("config"))
-        # A preset's weights are loaded into what its config.json describes.
+        # A preset's card is its task.json, which repeats the backbone's settings. Those of
+        # config.json win, since the weights are loaded into what that file describes.
         stored = as_dict(file.config.get("config")) if file and file.card else {}
         return Card(class_name, settings | backbone | stored, Publisher.KERAS_HUB)
-    return Card("" if class_name in ("Functional", "Sequential", "Model") else class_name)
+    return Card("" if class_name in _GENERIC_CLASSES else class_name)
 
 
 def token_embedding(document: Document) -> Weight | None:
@@ -127,7 +138,10 @@ def token_embedding(document: Document) -> Weight | None:
 
 
 def head_widths(document: Document) -> set[int | None]:
-    """Return the output sizes of the matrices that lie outside the model's largest part."""
+    """Return the output sizes of the head's matrices.
+
+    Unless it is stored apart, the head is taken to be all but the largest top-level scope.
+    """
     weights = parameters(document)
     # keras-hub stores the head's weights apart from the backbone's.
     head = [weight for weight in weights if (weight.key or "").startswith("task/")]

@@ -171,7 +171,10 @@ class Document:
 
     @once
     def declared_ops(self) -> set[str]:
-        """Return the kinds of op that can be learned without parsing any function."""
+        """Return the kinds of op that can be learned without parsing any function.
+
+        A meta graph lists those of its functions too. Without that list, only the top level counts.
+        """
         if not self.meta:
             return set()
         listed = {op.name for op in self.meta.meta_info_def.stripped_op_list.op}
@@ -192,6 +195,7 @@ class Document:
         """Return the objects if they are a SavedModel's, which include functions and constants."""
         from savedmodel_explorer.model.objects.saved import SavedObjects
 
+        # Without a graph the answer is None, so the objects need not be built to find that out.
         graph = self.objects if self.meta else None
         return graph if isinstance(graph, SavedObjects) else None
 
@@ -279,6 +283,7 @@ class Document:
                 lambda: stored.object_graph.value,
                 lambda: stored.tensors.value or (),
             )
+        # A damaged graph file may have lost its objects, and then the checkpoint's stand in.
         if (not self.meta or self._graph_damage) and self.checkpoint_objects:
             return self.checkpoint_objects
         restored_from = {
@@ -377,7 +382,7 @@ class Document:
         return []
 
     @once
-    def files(self) -> dict[Path, files.Stamp]:
+    def files(self) -> dict[Path, Stamp]:
         """Everything in a SavedModel's folder; for the other kinds, their own files."""
         if self.is_saved_model:
             return files.files_below(self.location.path)
@@ -402,6 +407,7 @@ class Document:
         if self.keras_file:
             for member in self.keras_file.members.values():
                 if member.stamp:
+                    # A member that is read in place has the stamp of the whole archive.
                     contents.setdefault(member.shown, member.stamp._replace(size=member.size))
         return contents
 
@@ -441,6 +447,7 @@ class Document:
 
     def _read_optional_message(self, part: Part, kind: type[M]) -> Salvaged[M]:
         path = self.location.path / part
+        # A dangling link passes this test, so that it is reported as damage.
         if not self.is_saved_model or not os.path.lexists(path):
             return Salvaged()
         try:

@@ -63,7 +63,8 @@ class ExampleInput:
 
     def record(self) -> bytes:
         """Serialize one record that has sample values for every feature."""
-        # The context of a SequenceExample has the field number of an Example's features.
+        # One message serves for both kinds, since the context of a SequenceExample has the field
+        # number of an Example's features.
         example = messages.SequenceExample()
         for name, feature in self.features.items():
             _fill(example.context.feature[name], feature)
@@ -126,6 +127,7 @@ class _Parser:
         """Give each key its type, shape and default.
 
         `sparse_keys` end with the ragged ones, and `inputs` end with the dense features' defaults.
+        Feature lists are given no `inputs`, so the dense ones count as required.
         `prefix` starts the names of the attributes that describe these features.
         """
         sparse_types = [
@@ -174,11 +176,13 @@ class _Parser:
 
     def _keys_by_group(self) -> list[list[bytes]]:
         """List the four groups of keys of a ParseSingleSequenceExample, each key in one input."""
+        # The keys come after the record and the names of the lists that may be missing.
         tensors = iter(self._step.inputs[2:])
         names = ("Ncontext_sparse", "Ncontext_dense", "Nfeature_list_sparse", "Nfeature_list_dense")
         groups = []
         for name in names:
             stated = self._step.attribute(name)
+            # In a damaged op, the count may be negative or no number.
             count = max(0, stated) if type(stated) is int else 0
             groups.append(self._constant_keys(list(islice(tensors, count))))
         return groups
@@ -201,6 +205,7 @@ def _find_parsed_input(flow: Flow, parser: Step, text_keys: list[str]) -> str | 
     """Return the key of the nearest text input that reaches a parser, or else of the only one."""
 
     def sources_of(tensor: Tensor) -> list[Tensor]:
+        """Follow copies, which cross branches and loops, or else all the inputs of the op."""
         _itself, *copies = flow.trace_back(tensor)
         if copies:
             return copies

@@ -25,6 +25,10 @@ def graph_document(document: Document) -> Document:
 
 @once_per_owner
 def _graph_beside(document: Document) -> Document | None:
+    """Read the .meta file beside a checkpoint that stores no objects to describe itself.
+
+    The fallback is left to the caller, since a document that cached itself would form a cycle.
+    """
     where = document.location
     beside = where.path.with_name(f"{where.path.name}.meta")
     if where.kind != ModelKind.CHECKPOINT or document.objects.stored or not os.path.isfile(beside):
@@ -45,6 +49,7 @@ def main_flow(document: Document) -> Flow | None:
     if document.public_signatures:
         return flows.of_signature(document.public_signatures[0].key)
     if not isinstance(graph, SavedObjects):
+        # Any other stored objects are the checkpoint's, which stand in for a damaged graph.
         return None if graph.stored else flows.bare
     call_node = graph.child(ROOT, "__call__")
     if call_node is None:

@@ -36,7 +36,8 @@ def default_member(where: Location) -> Location:
     ranked = exports + [member for member in where.others if member.kind != ModelKind.SAVED_MODEL]
     versions = [member for member in ranked if folder_search.is_version(member.path.name)]
     chosen = ranked[0]
-    # If the first model is one version among several, the highest takes its place.
+    # If the first model is one version among several, the highest takes its place. In a
+    # repository, a version also takes the place of a first model that has no number.
     if versions and (where.kind == ModelKind.REPOSITORY or chosen in versions):
         folder = versions[0].path.parent
         siblings = [version for version in versions if version.path.parent == folder]
@@ -52,6 +53,7 @@ def callable_member(where: Location) -> Location:
     """
     exports = tuple(other for other in where.others if other.kind == ModelKind.SAVED_MODEL)
     if exports and where.kind != ModelKind.SAVED_MODEL:
+        # Even if `where` is a single model, this makes `default_member` pick among the exports.
         where = replace(where, kind=ModelKind.FOLDER, others=exports)
     return default_member(where)
 
@@ -100,7 +102,10 @@ def _read_graph(model: "messages.SavedModel", where: Location) -> None:
 
 
 def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
-    """Return the index of the meta graph with these tags, or by default the plainest served one."""
+    """Return the index of the meta graph with these tags.
+
+    The default is the served one with the fewest tags, so "serve" wins over "serve,gpu".
+    """
     tag_sets = [set(meta.meta_info_def.tags) for meta in model.meta_graphs]
     if tags is None or not tag_sets:
         serving = [index for index, tag_set in enumerate(tag_sets) if "serve" in tag_set]
@@ -117,8 +122,8 @@ def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
 
 def with_meta_graph(document: Document, index: int) -> Document:
     """Return a new document over another meta graph of the same file."""
-    damage = document.damage(Part.GRAPH)
-    return Document(document.location, document.model, index, graph_damage=damage)
+    problem = document.damage(Part.GRAPH)
+    return Document(document.location, document.model, index, graph_damage=problem)
 
 
 def reopen(document: Document) -> Document:
@@ -127,9 +132,11 @@ def reopen(document: Document) -> Document:
     path = where.shown_path
     if where.kind == ModelKind.CHECKPOINT and not where.unpacked:
         folder = read_checkpoint_folder(where.folder)
-        if folder.latest and (where.by_state or path.name not in folder.checkpoints):
-            return read_document(replace(where, path=folder.latest.prefix), None)
+        is_gone = path.name not in folder.checkpoints
+        if folder.latest and (where.by_state or is_gone):
+            return read_document(replace(where, path=folder.latest.prefix))
     elif where.kind == ModelKind.KERAS and where.others and not where.unpacked:
+        # The file was picked from a folder. If it is one of a training run, pick again.
         if run_around(path.name, files.names_in(path.parent)):
             path = path.parent
     elif (
@@ -140,7 +147,7 @@ def reopen(document: Document) -> Document:
     ):
         # Opening the folder would prefer a saved_model.pb to the file that was being shown.
         path = path / where.file.name
-    again = open_document(path, None)
+    again = open_document(path)
     tag_sets = [list(meta.meta_info_def.tags) for meta in again.model.meta_graphs]
     if document.tags != again.tags and document.tags in tag_sets:
         return with_meta_graph(again, tag_sets.index(document.tags))

@@ -128,7 +128,7 @@ def either_type(first: TensorType, second: TensorType) -> TensorType:
         element = theirs if ours.is_unwritten else ours
     else:
         element = either_type(ours, theirs)
-    # The one value of a list is its length.
+    # Values are kept only for a list of tensors, whose one value is its length.
     values = first.values if element and first.values == second.values else None
     return TensorType(
         first.dtype or second.dtype, either(first.shape, second.shape), values, element
@@ -199,13 +199,15 @@ def windowed(size: Size, window: Size, stride: int, padded: bool, dilation: int 
         return -(-size // stride)
     if window is None:
         return None
-    return (size - (window - 1) * dilation - 1 + stride) // stride
+    span = (window - 1) * dilation + 1
+    return (size - span) // stride + 1
 
 
 def matrix_product(first: Shape, second: Shape) -> Shape:
     """Return the shape of a product of matrices, whose batch axes broadcast."""
     if first is None or second is None:
         return None
+    # Both ranks are known, so the result is a shape; the "or ()" is only for mypy.
     batch = broadcast(first[:-2], second[:-2]) or ()
     return (*batch, first[-2], second[-1])
 
@@ -227,6 +229,7 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> Contraction:
         if shape is None and ellipsis:
             batch = None
             continue
+        # Without an ellipsis, the term has one letter for each axis.
         if shape is None or not ellipsis:
             shape = of_rank(shape, len(term))
         batch_start, batch_end = len(before), len(shape) - len(after)
@@ -240,6 +243,7 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> Contraction:
     before, ellipsis, after = result.partition("...")
     kept_batch = batch if ellipsis else ()
     shape = (*map(sizes.get, before), *kept_batch, *map(sizes.get, after))
+    # A single operand is only summed or transposed, and nothing is multiplied.
     multiply_adds = product([*sizes.values(), *batch]) if len(shapes) > 1 else 0
     return Contraction(shape, multiply_adds)
 

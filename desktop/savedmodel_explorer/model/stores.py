@@ -25,10 +25,11 @@ if TYPE_CHECKING:
 def open_checkpoint(prefix: Path) -> TensorStore | None:
     """Open the V1 or V2 checkpoint at a prefix, or return None if there is none."""
     if os.path.isfile(prefix) and not os.path.lexists(index_path(prefix)):
-        is_table = checkpoint_folder.is_legacy_checkpoint(prefix)
-        return read_legacy_checkpoint([prefix]) if is_table else None
+        is_v1 = checkpoint_folder.is_legacy_checkpoint(prefix)
+        return read_legacy_checkpoint([prefix]) if is_v1 else None
     if os.path.lexists(index_path(prefix)):
         return Bundle(prefix)
+    # Only a sharded V1 checkpoint has neither an index nor a file at its prefix.
     folder = checkpoint_folder.read_checkpoint_folder(prefix.parent)
     checkpoint = folder.checkpoints.get(prefix.name)
     if not checkpoint or not checkpoint.legacy:
@@ -44,6 +45,10 @@ def open_checkpoint(prefix: Path) -> TensorStore | None:
 
 
 def _needs_variables(meta: "messages.MetaGraphDef | None") -> bool:
+    """Say whether an export must have a checkpoint, as is assumed if its graph is unreadable.
+
+    TensorFlow 2 always writes one, and TensorFlow 1 only for a graph that has variables.
+    """
     if meta is None or meta.HasField("object_graph_def"):
         return True
     return meta.HasField("saver_def") and any(op.op in VARIABLE_OPS for op in meta.graph_def.node)
@@ -79,7 +84,8 @@ def open_store(
         else "Copy the .index file that belongs with the data files."
     )
     lost = index_path(prefix) if os.path.isdir(prefix.parent) else prefix.parent
-    cause = "is missing" if lost.suffix else "(the folder of weights) is missing"
+    is_named_like_a_file = bool(lost.suffix)
+    cause = "is missing" if is_named_like_a_file else "(the folder of weights) is missing"
     raise ExplorerError("variables-missing", lost, cause, fix)
 
 

@@ -1,4 +1,4 @@
-"""Traverse a graph of any kind of node. No walk here recurses, and each ends on a cycle."""
+"""Traverse a graph of any kind of node. No walk here recurses, or is trapped by a cycle."""
 
 from collections import deque
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence

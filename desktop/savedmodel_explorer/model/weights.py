@@ -39,7 +39,10 @@ _OPTIMIZER_STATE = re.compile(
     rf"(^|/){_OPTIMIZER}(/Variable(_[0-9]+)?)?$|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
     r"|_slot_v[rc]?$|\.OPTIMIZER_SLOT|^optimizer/.*\.ATTRIBUTES/"
 )
-"""Matches the names that are optimizer state for certain, such as dense/kernel/Adam_1."""
+"""Matches the names that are optimizer state for certain, such as dense/kernel/Adam_1.
+
+BERT's optimizer ends its names in adam_m and adam_v, and T5's in _slot_v, _slot_vr and _slot_vc.
+"""
 _UNDER_OPTIMIZER = re.compile(rf"(?:^|/)(?:{_OPTIMIZER}|optimizer)/(?P<rest>.+)")
 """Matches a name inside a scope that is named like an optimizer, such as Adam/iter."""
 _NUMBERED_SLOT = re.compile(r"(m|v|vhat|moment|accumulator|delta_accumulator)_[0-9]+(_[0-9]+)?")
@@ -47,6 +50,9 @@ _NUMBERED_SLOT = re.compile(r"(m|v|vhat|moment|accumulator|delta_accumulator)_[0
 _LORA_RANK = "lora/vars/rank"
 """The key under which a keras-hub adapter stores its rank, which is a setting and no weight."""
 _COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state", "_state_var")
+"""The names of integers that count, or that are the state of a random generator."""
+_RELISTING_EDGES = ("_trainable_variables", "keras_api")
+"""The edges under which Keras lists variables again, whichever object owns them."""
 _SMALLEST_COPY = 64
 """The fewest elements of a copy. Smaller tensors are often equal by chance or initialization."""
 _ONES = {"float32": b"\0\0\x80\x3f", "float16": b"\0\x3c", "bfloat16": b"\x80\x3f"}
@@ -92,6 +98,7 @@ def _find_optimizers_and_metrics(document: Document, infos: list[ObjectInfo]) ->
     for node, info in enumerate(infos):
         if node == ROOT:
             continue
+        # An optimizer of the author's own may be known only by the attribute that holds it.
         is_named_optimizer = graph.stored and tree.edge_name[node] == "optimizer"
         if info.kind == ObjectKind.METRIC:
             holders[node] = Role.METRIC
@@ -100,6 +107,7 @@ def _find_optimizers_and_metrics(document: Document, infos: list[ObjectInfo]) ->
     for node, edges in enumerate(graph.edges):
         if tree.edge_name[node] in ("metrics", "_metrics") and graph.stored:
             for _, child in edges:
+                # A metric is an object that holds variables. A bare variable here stays a weight.
                 if graph.has(child) and graph.edges[child]:
                     holders[child] = Role.METRIC
     return holders
@@ -130,7 +138,7 @@ def _reachable(document: Document, start: int, avoided: set[int]) -> set[int]:
         for name, child in graph.edges[node]:
             if child in seen or child in avoided:
                 continue
-            if graph.has(child) and name not in ("_trainable_variables", "keras_api"):
+            if graph.has(child) and name not in _RELISTING_EDGES:
                 seen.add(child)
                 pending.append(child)
     return seen
@@ -167,7 +175,7 @@ def _idle_ops(document: Document) -> set[str]:
 
 
 def _is_rnn_state(tree: SpanningTree, node: int) -> bool:
-    """Say whether a node's path ends in keras_api/states/NUMBER."""
+    """Say whether a node is at keras_api/states/NUMBER, as a stateful RNN's state is in Keras 2."""
     if not tree.edge_name[node].isdigit():
         return False
     last_two_ancestors = tree.chain(node)[-3:-1]
@@ -179,13 +187,16 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
         return Role.STATE
     if not document.objects.stored and not document.objects.has_layers:
         if info.kind == ObjectKind.CONSTANT:
-            is_weight = info.shape and dtypes.is_inexact(info.dtype)
-            return Role.WEIGHT if is_weight and info.name not in _idle_ops(document) else Role.STATE
+            is_float_array = bool(info.shape) and dtypes.is_inexact(info.dtype)
+            is_weight = is_float_array and info.name not in _idle_ops(document)
+            return Role.WEIGHT if is_weight else Role.STATE
         if _is_optimizer_state(document, info, key or info.name):
             return Role.OPTIMIZER
         if key is None and document.tensors and document.kind != ModelKind.GRAPH_DEF:
             # A variable with no stored value is local, or one part of a partitioned variable.
+            # That does not follow in a GraphDef, which stores the value of no variable.
             return Role.STATE
+    # A type with no fixed size, such as string, holds no weights.
     if info.kind != ObjectKind.VARIABLE or not dtypes.item_size(info.dtype):
         return Role.STATE
     tree = document.tree
@@ -198,7 +209,8 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
 def is_uniform(tensor: Tensor) -> bool:
     """Say whether a tensor is all zeros or all ones, from its checksum and without reading it.
 
-    A damaged tensor, or one that is not in a bundle's data file, counts as uniform.
+    Ones are recognized only in the types of _ONES and in those of one byte. A damaged tensor, or
+    one that is not in a bundle's data file, counts as uniform, so that none is taken for a copy.
     """
     if not isinstance(tensor, ShardTensor) or tensor.problem():
         return True
@@ -221,6 +233,7 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
     alike: dict[object, list[Value]] = defaultdict(list)
     for value in jobs.each(values):
         is_large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
+        # With such a list, even a small weight has a copy.
         if value.role == Role.WEIGHT and (is_large or copy_list is not None):
             tensor = tensors.get(value.key or "") if tensors else None
             # Where no tensor is stored, only the type and the shape can be compared.
@@ -277,6 +290,7 @@ def inventory(document: Document) -> Inventory:
                 value.elements = tensor.size
                 result.node_of_key[key] = node
             elif info.shape is not None:
+                # A variable with an unknown size counts as empty.
                 value.elements = math.prod(size or 0 for size in info.shape)
             result.values.append(value)
             result.bytes_below[node] += value.nbytes

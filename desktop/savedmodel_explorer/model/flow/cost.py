@@ -28,6 +28,7 @@ _PRODUCTS = frozenset(MATRIX_PRODUCTS.split())
 _MAY_MULTIPLY = re.compile(r"Conv(?!ert)|MatMul|LSTM|GRU|RNN|Xla(Dot|Einsum|CallModule)|PyFunc")
 """Matches the ops that may do multiply-adds, whether or not their shapes tell how many."""
 _MOST_CONDITIONS = 16
+"""A loop whose test has more parts, or is a cycle in a damaged file, gets no count."""
 
 
 def step_costs(flow: Flow, types: Types) -> dict[Step, Size]:
@@ -40,14 +41,17 @@ def step_costs(flow: Flow, types: Types) -> dict[Step, Size]:
 def costs_nothing(kind: str) -> bool:
     """Say whether a kind of op is known to add no multiply-adds to the count."""
     facts = op_table.facts_of(kind)
+    # The functions that a dataset runs are an input pipeline, which is left out of the count.
     if kind in (ARGUMENT, ABSENT) or "Dataset" in kind:
         return True
+    # An unknown op may do anything, and so may one that runs a function.
     if facts is None or facts.function_attributes:
         return False
     return kind != "Einsum" and not _MAY_MULTIPLY.search(kind)
 
 
 def _count_product(step: Step, types: Types) -> Size:
+    """Count an einsum, a matrix product or a convolution. Any other op gives None."""
     inputs = [types.inferred(tensor) for tensor in step.inputs]
     given = Given(step.op.frame.body, step.op.position, inputs)
     kind = step.kind
@@ -67,6 +71,7 @@ def _count_product(step: Step, types: Types) -> Size:
         return None
     # A convolution's output has the channels of the kernel's last axis, as a transposed one's
     # input does. Each of its elements takes one multiply-add for each weight of its channel.
+    # A transposed convolution takes the sizes of its result, its kernel, and then its input.
     elements = shapes.product(given.shape(2) if kind in _TRANSPOSED else result)
     # In a depthwise kernel, the last two axes together make up those channels.
     rest_of_kernel = kernel[:-2] if kind.startswith("Depthwise") else kernel[:-1]

@@ -67,6 +67,7 @@ class Flow:
         """Say what a step is for: FORWARD if it reaches an output, and else by its kind."""
         if step in self._forward_set:
             return Role.FORWARD
+        # An assignment that runs on every call updates state, and is no initializer.
         if step.kind.startswith("Assign"):
             return Role.TRAINING
         return role_by_kind(step.kind) or Role.IDLE

@@ -13,8 +13,9 @@ from savedmodel_explorer.model.ops.view import Frame, Op, OpOutput, OpsView, out
 from savedmodel_explorer.model.walks import breadth_first, sources_first
 
 _LONGEST_SCOPE = 1000
+"""A scope stops growing before this length, or memory would go with the square of the depth."""
 _MOST_POSITIONS = 64
-"""A CallSite keeps the positions of only this many calls, the outermost ones."""
+"""A CallSite keeps the positions of only this many calls, the outermost ones, for that reason."""
 _ENDLESS_OP_COUNT = 1e18
 """Counts of inlined ops are capped here, which is also the count of a recursive function."""
 _MOST_GROWTH = 4
@@ -148,6 +149,7 @@ class Inliner:
         body = frame.body
         names = body.stored.control_ret.values()
         positions = (body.positions.get(name, body.absent) for name in names)
+        # control_ret is a map, which has no order of its own.
         return [self.step(Op(frame, position)) for position in sorted(positions)]
 
     def _call_site(self, frame: Frame) -> CallSite:
