@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.flow.inlining import Inliner
-from savedmodel_explorer.model.flow.roles import BareGraph, Role, readers_of, role_by_kind
+from savedmodel_explorer.model.flow.roles import BareGraph, readers_of
 from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
 from savedmodel_explorer.model.flow.types import Types
 from savedmodel_explorer.model.ops.body import ARGUMENT
@@ -58,19 +58,6 @@ class Flow:
         """List the steps whose values reach an output, sources first."""
         roots = (step for step, _ in self.outputs.values())
         return self.inliner.upstream(roots, fed=self._input_steps)
-
-    @once
-    def _forward_set(self) -> set[Step]:
-        return set(self.forward)
-
-    def role(self, step: Step) -> Role:
-        """Say what a step is for: FORWARD if it reaches an output, and else by its kind."""
-        if step in self._forward_set:
-            return Role.FORWARD
-        # An assignment that runs on every call updates state, and is no initializer.
-        if step.kind.startswith("Assign"):
-            return Role.TRAINING
-        return role_by_kind(step.kind) or Role.IDLE
 
     def is_input(self, step: Step) -> bool:
         return step in self._input_steps
