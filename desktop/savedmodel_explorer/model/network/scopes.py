@@ -97,6 +97,7 @@ class ScopeTree:
         self._variables = {
             node: name for node, name in names.items() if not FROZEN_READ.search(name)
         }
+        """The names of the weights read, except frozen ones, which are named after a read op."""
         self._variable_scopes = {name.rpartition("/")[0] for name in self._variables.values()}
         self._by_path = {step.path: step for step in flow.forward}
         self.root = self._scopes_by_step_names()
@@ -175,7 +176,10 @@ class ScopeTree:
     def _is_leaf(self, scope: Scope) -> bool:
         """Say whether a scope is one layer, so that the scopes inside are only its parts."""
         weighted = [child for child in scope.children if child.weights]
-        if not weighted or scope.has_control_flow:
+        if not weighted:
+            return True
+        # The scopes inside a lowered branch or loop are its parts.
+        if scope.has_control_flow:
             return True
         # A recurrent layer may run its cell once before the loop, and the cell is no layer.
         in_loops: set[int] = set()
@@ -218,6 +222,7 @@ class ScopeTree:
                 scope.label = without_number(scope.name) if are_numbers_added else scope.name
 
     def _find_homes(self, scope: Scope) -> None:
+        """Give each weight a home. Inner scopes claim theirs before the scope around them."""
         if not scope.is_leaf:
             for child in scope.children:
                 self._find_homes(child)

@@ -171,8 +171,10 @@ class Tracer:
         A rule has only the sizes that the layer before it gave, and a flow may have more.
         """
         by_flow = self._from_flow.get(layer)
-        if not by_flow or all(known.shape is None for known in by_rule):
-            return by_flow or by_rule
+        if not by_flow:
+            return by_rule
+        if all(known.shape is None for known in by_rule):
+            return by_flow
         if len(by_rule) != 1 or len(by_flow) != 1:
             return by_rule
         shape = by_rule[0].shape
@@ -266,6 +268,7 @@ class Tracer:
     ) -> list[TensorType]:
         """Call a layer of a model on its feeds, apart from the masks among them."""
         config = layer.config
+        # A call in a Sequential model lists no sources, so its feeds are paired with None.
         pairs = [
             (feed, source)
             for feed, source in zip_longest(feeds, call.sources)
@@ -293,6 +296,7 @@ class Tracer:
                 layers[config].calls = [feeds]
             outputs = self._call_listed(run, layers[config], feeds, _NO_CALL)
             # Where no rule gave the shape, the next layer may have stored it as that of its input.
+            # The list is changed in place, since it is also the layer's recorded `outputs`.
             if following and outputs[0].shape is None:
                 outputs[0] = TensorType(outputs[0].dtype, following.built_shape)
             source = layers[config].name
@@ -346,11 +350,13 @@ class Tracer:
                 else:
                     layer.calls.append(feeds)
             outputs = self._call_listed(run, layer, feeds, call)
+            # The list is also the layer's recorded `outputs`, which thus get the stored types.
             self._merge_stored_outputs(outputs, graph.stored.get((config.name, number), {}), call)
             outputs_of[config.name, number] = outputs
         results: dict[str, Feed] = {}
         for source in model.ends("output_layers"):
             name = source.key or source.layer
+            # One layer may give several of the model's outputs.
             if name in results:
                 name = f"{name}:{len(results)}"
             results[name] = feed(source)

@@ -12,13 +12,17 @@ from savedmodel_explorer.model.refs import TOP_LEVEL
 _OPTIMIZER_OP = re.compile(r"(?:Resource)?(?:Sparse)?Apply([A-Z]\w*)")
 """Matches an op that updates a variable, such as ResourceApplyAdam, and captures the optimizer."""
 _DEEPEST_SETTING = 4
+"""Lists and dicts that nest deeper are left out, so that no file can exhaust the stack."""
 
 
 def _describe_setting(value: Any, depth: int = 0) -> str:
     """Give the names in a stored loss, optimizer or metric, or in a collection of them."""
     if isinstance(value, dict) and "class_name" in value:
-        inner = value.get("config")
-        return str(inner if isinstance(inner, str) else value["class_name"]).rpartition(">")[2]
+        # A function is stored with the class "function", and with its name as the config.
+        config = value.get("config")
+        name = config if isinstance(config, str) else str(value["class_name"])
+        # A registered name is stored as "Package>Name".
+        return name.rpartition(">")[2]
     if isinstance(value, dict) and depth < _DEEPEST_SETTING:
         return ", ".join(
             f"{key}: {_describe_setting(item, depth + 1)}" for key, item in value.items()

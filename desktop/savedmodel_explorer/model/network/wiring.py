@@ -89,6 +89,7 @@ class Wiring:
             inner_levels = pending.pop().wire()
             pending += reversed(inner_levels)
         for layer, calls in self.calls.items():
+            # `Layer` defines its outputs by the last call, and its steps by the first.
             layer.tensors = calls[-1].outputs
             layer.outputs = [self.type_of(tensor) for tensor in layer.tensors]
             layer.steps = calls[0].steps
@@ -147,6 +148,8 @@ class _Level:
         self._carried: dict[Step, _Origin | None] = {}
         """For each op that gets no row, the origin of its input, which it hands on."""
         self._op_counts: Counter[str] = Counter()
+        self._siblings: set[str] = set()
+        """The names of the holder's layers, apart from its inputs, which stand for the outside."""
         self._is_recorded = self._holder not in wiring.configured
         """Whether the wiring is written into the holder, which its configuration does otherwise."""
 
@@ -244,7 +247,8 @@ class _Level:
             for source, _ in inputs:
                 weights += prepared.get(source, ())
             weights = list(dict.fromkeys(weights))
-            if not origins and step not in activity.flow.fed:
+            only_prepares_weights = not origins and step not in activity.flow.fed
+            if only_prepares_weights:
                 prepared[step] = weights
                 continue
             deserves_row = lists_all or weights or len(origins) > 1 or _is_notable(step.kind)
@@ -303,7 +307,9 @@ class _Level:
             used.update(origin.source for origin in found)
         for call, found in origins.items():
             for origin in self._origins(call.entering, with_values=False):
-                if origin.source is not call and (not found or origin.source not in used):
+                is_only_edge = not found or origin.source not in used
+                is_self_loop = origin.source is call
+                if is_only_edge and not is_self_loop:
                     found.append(origin)
                     used.add(origin.source)
         return origins
@@ -327,6 +333,7 @@ class _Level:
         # `_feed` marks a source outside that has one of these names, so the two are not confused.
         self._siblings = {layer.name for layer in holder.layers if not layer.is_input}
         for call in self._calls:
+            # Ops without a row may bring several tensors from one origin. The first gives the type.
             first_tensors: dict[_Origin | None, Tensor] = {}
             for tensor, has_values in call.entering.items():
                 if has_values:
@@ -343,6 +350,7 @@ class _Level:
         source, tensor = origin
         if isinstance(source, Call):
             outputs = source.outputs
+            # A tensor that is needed only for its shape may not be among the outputs.
             output = outputs.index(tensor) if tensor in outputs else 0
             return Feed(source.layer.name, output, source.number, known)
         name = f"{source} (outside)" if source in self._siblings else source

@@ -18,6 +18,7 @@ GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 VARIABLE_VALUE = "VARIABLE_VALUE"
 _Node = messages.TrackableObjectGraph.TrackableObject
 _KINDS_BY_PREFIX = {"ITERATOR": ObjectKind.ITERATOR, "table": ObjectKind.RESOURCE}
+"""The kind of an object, by the start of the name of an attribute that it stores."""
 _EDGES_SAMPLED = 64
 """A node counts as a list if this many of its first edges are named by numbers."""
 
@@ -58,6 +59,7 @@ class CheckpointObjects(StoredGraph):
 
         A table or an iterator adds suffixes to the key that the graph names.
         """
+        # An empty key is not looked for as a prefix, since it would match every stored key.
         if not key or key in self._tensors:
             return [key]
         known = self._sorted_keys

@@ -21,7 +21,7 @@ _NO_PARENT = -1
 _MANY_CHILDREN = 1000
 """Reading more edges of one node than this is slow enough to need steps of the job."""
 _MOST_OPTIMIZER_EDGES = 64
-"""A node with more edges is not searched for the names that an optimizer has."""
+"""A node with more edges is taken for no optimizer, which saves reading the names of long lists."""
 
 
 class ObjectKind(StrEnum):
@@ -195,6 +195,7 @@ class StoredGraph(ObjectGraph):
         return self._count
 
     def has(self, node: int) -> bool:
+        # This is asked for every edge, so it saves the base class's call of __len__.
         return 0 <= node < self._count
 
     def info(self, node: int) -> ObjectInfo:

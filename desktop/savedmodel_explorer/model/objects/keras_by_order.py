@@ -20,7 +20,10 @@ from savedmodel_explorer.model.walks import breadth_first
 
 TOP_LEVEL_WEIGHTS = "top_level_model_weights"
 _COMPARED_SIZE = 32
-"""Two tensors are compared in this many of their first elements along each axis."""
+"""Two tensors are compared in this many of their first elements along each axis.
+
+More would make a false tie less likely, and read more of the file when it is opened.
+"""
 
 _Named = list[tuple[str, Tensor]]
 """The weights of one group in stored order, each with its variable's name."""
@@ -73,6 +76,7 @@ def _start_alike(first: Tensor, second: Tensor) -> bool:
     try:
         return first.read(corner).tobytes() == second.read(corner).tobytes()
     except ExplorerError:
+        # Values that cannot be read show no tie, and must not keep the tree from being built.
         return False
 
 
@@ -100,6 +104,7 @@ class _Placer:
 
     def place(self, layer: int, weights: _Named) -> None:
         """Add a group's weights by the order that its layer is known to have, or else by name."""
+        # The model's group has only its own weights, but its order would list those of all layers.
         config = self._tree.configs.get(layer) if layer != ROOT else None
         order = stored_order(config, self._is_keras_3) if config else None
         if order is not None and len(order) == len(weights):
@@ -120,12 +125,14 @@ class _Placer:
         *scopes, role = owner.name.split("/")
         *stored_scopes, last = stored_name.removesuffix(":0").split("/")
         # The order has decided the owner. The stored name adds only labels: the scope of an
-        # RNN's cell, and a weight's older name, such as depthwise_kernel.
+        # RNN's cell, and a weight's older name. A lone scope is the layer's own, and no cell's.
         if RECURRENT.fullmatch(owner.layer.kind) and len(stored_scopes) > 1:
             innermost = stored_scopes[-1]
             is_cell = owner.layer.name not in (innermost, _strip_number(innermost))
             scopes = [innermost] if is_cell else []
-        label = last if last in (f"depthwise_{role}", "sn_u") and stored_scopes else role
+        # Some versions of SpectralNormalization say sn_u where Keras says vector_u.
+        is_older_name = last in (f"depthwise_{role}", "sn_u")
+        label = last if is_older_name and stored_scopes else role
         holder = self._scope_below(self._tree.node_of_config[owner.layer], scopes)
         self._tree.add_weight(holder, label, tensor, _make_group_path(tensor.key))
 
@@ -215,7 +222,9 @@ class _Placer:
         has_parts = kind in ATTENTION or kind == "RNN" or RECURRENT.fullmatch(kind)
         if has_rule(kind):
             # A layer of a known class keeps only the scope of a part, such as its cell or query.
-            rest = [rest[-1]] if rest and has_parts and len(scopes) > 1 else []
+            # A lone scope is the layer's own, and no part's.
+            ends_in_part = has_parts and len(scopes) > 1
+            rest = rest[-1:] if ends_in_part else []
         return self._scope_below(node, rest)
 
     def add_unlisted(self, tensor: Tensor, top: str) -> None:
@@ -250,6 +259,7 @@ def place_by_order(tree: KerasObjects) -> None:
         layers.append((ROOT, own))
     for layer, weights in jobs.each(layers):
         placer.place(layer, weights)
+    # The optimizer's weights go first, so that they keep the order in which it lists them.
     optimizer = _read_split_list(file.groups.get("optimizer_weights", {}), "weight_names")
     for key in [*(f"optimizer_weights/{name}" for name in optimizer), *unplaced]:
         if key in unplaced:

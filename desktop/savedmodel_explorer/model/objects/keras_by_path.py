@@ -19,7 +19,9 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
-"""The names of the group that lists a model's layers. Keras 2.13 and 2.14 use the second."""
+"""The names of the group that lists a model's layers. Some Keras 2 releases use the second."""
+_PIPELINE_LIST = "_pipeline_layers"
+"""The name of the group that lists the layers of a Pipeline."""
 _METRICS = ("metrics", "_metrics", "_compile_metrics", "compiled_metrics", "_loss_tracker")
 
 
@@ -33,14 +35,14 @@ def expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
     groups = {layer: [attribute] for attribute, layer in config.wrapped.items()}
     for layer in config.layers:
         # An op such as `x + y` has no group, and does not count towards those of layers.
-        if not layer.is_op and (config.is_functional or layer.kind != "InputLayer"):
+        # The same holds for the input of a Sequential model.
+        is_sequential_input = layer.kind == "InputLayer" and not config.is_functional
+        if not layer.is_op and not is_sequential_input:
             # A registered class is stored as "Package>Name".
             base = group_name(layer.class_name.rpartition(">")[2])
             numbered = f"{base}_{seen[base]}" if seen[base] else base
             seen[base] += 1
-            groups[layer] = [
-                f"{holder}/{numbered}" for holder in (*_LAYER_LISTS, "_pipeline_layers")
-            ]
+            groups[layer] = [f"{holder}/{numbered}" for holder in (*_LAYER_LISTS, _PIPELINE_LIST)]
     return groups
 
 
@@ -95,9 +97,9 @@ class _Placer:
                 path = next((path for path in paths if path in self._groups), None)
                 # A subclass's attribute may lead to the layer before the list of layers does.
                 if path is None:
-                    other = by_name.get(config.name)
-                    if other not in self._node_of_group:
-                        path = other
+                    same_name = by_name.get(config.name)
+                    is_taken = same_name in self._node_of_group
+                    path = None if is_taken else same_name
                 # A layer that has no group in the file gets the path where it would usually be.
                 path = path or paths[0]
                 tree.groups[child] = path
@@ -106,18 +108,17 @@ class _Placer:
 
     def _node_for(self, group: str) -> int:
         """Return the node of a group, and make it and those around it if need be."""
-        if not group:
-            return ROOT
         node = ROOT
         path = ""
         # A list or dict gets no node, so its name is carried on to the next group that does.
+        # The optimizer and the group asked for get one even if they look like containers.
         containers: list[str] = []
         for name in group.split("/"):
             path = _joined(path, name)
             if path in self._node_of_group:
                 node = self._node_of_group[path]
                 containers = []
-            elif path != group and self._is_container(path) and path != "optimizer":
+            elif self._is_container(path) and path not in (group, "optimizer"):
                 containers.append(name)
             else:
                 node = self._add_group(node, containers, name, path)
@@ -196,9 +197,11 @@ class _Placer:
             if has_alias:
                 names = ["kernel", "vector_u"]
             for tensor, number, name in zip(tensors, numbers, names or numbers, strict=True):
-                weight = tree.add_weight(node, name, tensor, tree.paths[node] + number)
+                path_by_number = tree.paths[node] + number
+                weight = tree.add_weight(node, name, tensor, path_by_number)
                 if has_alias and name == "kernel":
                     aliases.append((weight, group))
+        # The wrapped layer's nodes exist only now. Its first weight is the kernel.
         for weight, group in aliases:
             inner = self._node_of_group.get(f"{group}/layer")
             originals = tree.nodes[inner].children.values() if inner else ()
@@ -214,6 +217,7 @@ class _Placer:
             node = self._node_for(group)
             config = tree.configs.get(node)
             info = tree.info(node)
+            # A built-in wrapper holds only what it wraps, but a custom class may make more layers.
             is_listed = bool(config and (config.layers or (config.kind and config.wrapped)))
             if has_rule(info.class_name) or info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
                 continue

@@ -11,6 +11,7 @@ from savedmodel_explorer.model.objects.built import BuiltObjects
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 
 _LONGEST_PATH = 1000
+"""Each path repeats its parent's, so without a limit deep nesting would take quadratic memory."""
 
 
 class KerasObjects(BuiltObjects):

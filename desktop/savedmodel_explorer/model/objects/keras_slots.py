@@ -18,6 +18,7 @@ A run holds its slots for the first weight, then those for the second, and so on
 _SKIPPED_WORDS = 2
 """A slot's key starts with the two words of optimizer_weights."""
 _MOST_WORDS = 32
+"""Later words of a key are ignored, since every slice of its words is tried as a weight's path."""
 
 
 def _list_slot_runs(optimizer: LayerConfig) -> _Runs:
@@ -130,7 +131,8 @@ def attach_slots(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> None
     slots = list(_match_slots_by_order(tree, optimizer, trained, runs))
     if not slots:
         slots = list(_match_slots_by_name(tree, optimizer, trained))
-    if len({(slot.variable, slot.name) for slot in slots}) < len(slots):
+    has_clash = len({(slot.variable, slot.name) for slot in slots}) < len(slots)
+    if has_clash:
         return
     tree.known_slots = slots
     _detach_from_optimizer(tree, optimizer, {slot.node for slot in slots})

@@ -82,6 +82,7 @@ def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
     Slots have no edges, and pair by their optimizer, variable and name.
     """
     pairs = pair_by_edges(ours, theirs)
+    # This saves indexing their slots.
     if not ours.slots:
         return pairs
     their_slots = {(slot.optimizer, slot.variable, slot.name): slot.node for slot in theirs.slots}
@@ -129,6 +130,7 @@ class SavedObjects(StoredGraph):
 
         That graph ends its data file, so an unfinished download loses it first.
         """
+        # Few models need this, so the others are spared the import at start-up.
         from savedmodel_explorer.model.objects.key_paths import keys_by_node
 
         return keys_by_node(self, self._stored_keys())
@@ -158,6 +160,7 @@ class SavedObjects(StoredGraph):
             record = self._keras_records.get(node)
             # A record left by an earlier save describes some other object.
             text = record.metadata if record and record.identifier == user_object.identifier else ""
+            # Older releases keep the metadata in the object itself.
             text = text or user_object.metadata
             if not text:
                 return None

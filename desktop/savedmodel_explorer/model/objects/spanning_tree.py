@@ -54,6 +54,7 @@ class SpanningTree:
             if self.graph.edges[orphan]:
                 self._grow(orphan)
             else:
+                # This is all that `_grow` would do for a leaf, without the cost of its set-up.
                 self._placed[orphan] = 1
                 self.order.append(orphan)
             orphan = self._placed.find(0, orphan)
@@ -69,6 +70,7 @@ class SpanningTree:
         # The loop also visits the nodes that it appends, and leaves them in breadth-first order.
         queue = [top]
         for node in jobs.each(queue):
+            # Skipping a leaf saves a call of `edges_of`, which may be slow.
             if not all_edges[node]:
                 continue
             for name, child in self.edges_of(node):
