@@ -23,7 +23,9 @@ _BACKGROUND = "#ffffff"
 _LEGEND_WIDTH = 170
 _LEGEND_LINE = 20
 _SWATCH_SIDE = 12
+_SWATCH_GAP = 6
 _LONGEST_TEXT = 44
+"""A text is first cut to this many characters, and then one at a time until it fits its area."""
 _SHORTEST_CUT_TEXT = 3
 _OVERHANG = 6
 """The pixels by which a text's estimated width may exceed its area before the text is cut."""
@@ -98,8 +100,9 @@ def _legend_commands(picture: Picture) -> Iterator[Command]:
     for line, (role, name) in enumerate(legend_of(picture).items()):
         edge, fill = box_colours(role, is_open=False, heat=None, background=_BACKGROUND)
         top = line * _LEGEND_LINE
+        # The swatch is lowered to the middle of its line of text.
         swatch_area = (left, top + 2, _SWATCH_SIDE, _SWATCH_SIDE)
-        name_area = (left + 18, top, _LEGEND_WIDTH, SMALL_LINE)
+        name_area = (left + _SWATCH_SIDE + _SWATCH_GAP, top, _LEGEND_WIDTH, SMALL_LINE)
         yield Rectangle(swatch_area, fill, Pen(edge, width=1))
         yield Text(name_area, name, LIGHT["muted"])
 

@@ -30,6 +30,7 @@ _ANSI_CODES = {
     Tone.MUTED: "2",
 }
 _WIDEST_COLUMN = 80
+"""Cells are padded to at most this width. A longer one is not cut, and shifts only its own row."""
 _INDENT = "  "
 
 
@@ -70,6 +71,7 @@ def _block_lines(block: Block, coloured: bool) -> Iterator[str]:
         case Title(text) | Heading(text):
             yield line_of(bold(text), coloured)
         case Paragraph(text):
+            # A paragraph that holds only links has nothing left to show.
             if line := line_of(text, coloured):
                 yield line
         case Table():

@@ -139,6 +139,7 @@ def _draw_box_text(placed: PlacedBox, style: Style) -> Iterator[Command]:
     x, y, width, height = title_area(placed, box.can_toggle and style.has_buttons)
     if box.badge:
         yield Text((x, y, width, height), box.badge, colours["text"], at_right=True)
+        # The title makes room for the badge, but keeps at least half of the line.
         width -= min(width / 2, text_width(box.badge, SMALL_PIXELS))
     yield Text((x, y, width, height), box.title, colours["text"], is_title=True)
     if box.subtitle:
@@ -166,6 +167,7 @@ def _draw_flag(placed: PlacedBox, flag: tuple[str, str], style: Style) -> Iterat
 
 def _draw_box(placed: PlacedBox, style: Style) -> Iterator[Command]:
     box, heats = placed.box, style.emphasis.heats
+    # Rounding lets boxes of nearly the same heat share an answer in the cache of `box_colours`.
     heat = None if heats is None else round(heats.get(box.id, 0), 2)
     edge, fill = box_colours(box.role, bool(box.inside), heat, style.background)
     pen = Pen(edge, is_dashed=box.role == BoxRole.MORE)
@@ -190,6 +192,7 @@ def _draw_box(placed: PlacedBox, style: Style) -> Iterator[Command]:
 
 def _draw_arrow(placed: PlacedArrow, style: Style) -> Iterator[Command]:
     arrow = placed.arrow
+    # Only the arrows to slot variables are dashed, and they keep that colour under any emphasis.
     role = BoxRole.SLOT if arrow.dashed else BoxRole.NEUTRAL
     pen = Pen(ROLE_COLOURS[role], _LINE_WIDTH, arrow.dashed)
     if not arrow.dashed and (tone := style.emphasis.arrows.get((arrow.source, arrow.target))):

@@ -69,9 +69,9 @@ def tooltip(text: str) -> str:
 
     Qt guesses whether a tooltip is markup, so it is always given markup.
     """
-    lines = join(shorten(text, _LONGEST_TOOLTIP).split("\n"), Html("<br>"))
     if not text:
         return ""
+    lines = join(shorten(text, _LONGEST_TOOLTIP).split("\n"), Html("<br>"))
     wrapping = "pre" if len(text) < _WRAP_TOOLTIP_FROM else "pre-wrap"
     return str(tag("p", lines, style=f"white-space: {wrapping}"))
 

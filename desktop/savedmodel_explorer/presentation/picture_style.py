@@ -53,6 +53,8 @@ _OTHER_NAMES = {
 }
 _FULL_HEAT_SHARE = 0.6
 """The share of `HEAT_COLOUR` in the fill of the hottest box."""
+_FAINT_SHARE, _USUAL_SHARE, _STRONG_SHARE = 0.05, 0.15, 0.26
+"""The share of a role's colour in a box's fill. The rest is the background."""
 _TOP_PADDING = 0.6 * PADDING
 _ARROW_HEAD_LENGTH = 7
 _ARROW_HEAD_HALF_WIDTH = 3.5
@@ -76,11 +78,11 @@ def box_colours(
         edge = HEAT_COLOUR if heat else ROLE_COLOURS[BoxRole.NEUTRAL]
         return edge, blend(HEAT_COLOUR, background, _FULL_HEAT_SHARE * heat)
     if is_open or role == BoxRole.PORT:
-        share = 0.05
+        share = _FAINT_SHARE
     elif role in _LAYER_FAMILIES:
-        share = 0.26
+        share = _STRONG_SHARE
     else:
-        share = 0.15
+        share = _USUAL_SHARE
     return ROLE_COLOURS[role], blend(ROLE_COLOURS[role], background, share)
 
 

@@ -117,17 +117,21 @@ def _shape_text(shape: "messages.TensorShapeProto") -> str:
 
 def _spec_fields(spec: "messages.TensorSpecProto | messages.BoundedTensorSpecProto") -> str:
     dtype = dtypes.dtype_name(spec.dtype)
-    return f"shape={_shape_text(spec.shape)}, dtype=tf.{dtype}, name={spec.name or None!r}"
+    name = spec.name or None
+    return f"shape={_shape_text(spec.shape)}, dtype=tf.{dtype}, name={name!r}"
 
 
 def literal(proto: "messages.TensorProto") -> str:
-    """Write a small tensor as nested lists, and a large or unreadable one as its type."""
+    """Write a small tensor as nested lists, and a large or unreadable one as its type.
+
+    An empty one with several axes is written as its type too, since lists may hide its shape.
+    """
     tensor = ProtoTensor("constant", proto)
     try:
         tensor.require_readable()
         if 0 < tensor.size <= _MOST_ELEMENTS_SHOWN:
             values = tensor.array()
-            if dtypes.is_inexact(tensor.dtype) and values.dtype.kind == "f":
+            if values.dtype.kind == "f":
                 # By way of text, so that float32's 0.1 does not grow digits as a float.
                 values = values.astype(str).astype(float)
             return repr(values.tolist())
@@ -145,6 +149,7 @@ def type_spec_text(spec: "messages.TypeSpecProto") -> str:
     number = spec.type_spec_class
     name = _SPEC_CLASSES.get(number) or spec.type_spec_class_name or f"TypeSpec{number}"
     state = items_of(spec.type_state)
+    # The state is usually a tuple of fields. One with no such items is shown whole.
     if not state and spec.HasField("type_state"):
         state = [spec.type_state]
     parts = [python_text(item) for item in state]

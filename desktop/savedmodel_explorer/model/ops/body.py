@@ -15,6 +15,7 @@ ARGUMENT = "_Arg"
 ABSENT = "_Absent"
 """Every name that nothing defines leads to the last op, which has this kind."""
 BACK_EDGES = ("NextIteration", "RefNextIteration")
+"""The ops that close a TensorFlow 1 loop, by handing a value to its next iteration."""
 MOST_OUTPUTS = 100_000
 """A count of tensors that an attribute states is capped here, since a file may state any."""
 _FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
@@ -169,7 +170,10 @@ class Body:
         return None if value is None else plain(value)
 
     def types_in(self, position: int, output: op_table.Argument) -> list[str]:
-        """List the type of each tensor that one input or output of an op stands for."""
+        """List the type of each tensor that one input or output of an op stands for.
+
+        An attribute may give a list of types, or one type that a second attribute repeats.
+        """
         chosen = self.attribute(position, output.type_attribute) if output.type_attribute else None
         if isinstance(chosen, list):
             return [dtype if isinstance(dtype, str) else "" for dtype in chosen]
@@ -206,6 +210,7 @@ class Body:
         if not output_name:
             return position, index
         outputs = self.definitions.outputs(self.kinds[position])
+        # The tensors of the earlier outputs come first. An only output has none before it.
         if len(outputs) > 1:
             for output in outputs:
                 if output.name == output_name:
@@ -255,6 +260,7 @@ class Body:
         kind = self.kinds[position]
         computation = self.definitions.computation
         facts = op_table.facts_of(kind)
+        # Most kinds of op cannot name a function, so their attributes need not be read.
         if facts and not facts.function_attributes and kind not in computation.positions:
             return []
         return computation.callees(self.node(position))

@@ -86,7 +86,10 @@ class Computation:
 
     @recent_answers(16)
     def function(self, name: str) -> "messages.FunctionDef":
-        """Parse a library function. A damaged or unknown one has an empty body."""
+        """Parse a library function. A damaged or unknown one has an empty body.
+
+        Only the last few are cached here, which trades parsing again for memory.
+        """
         if name not in self.positions:
             return messages.FunctionDef()
         try:
@@ -174,7 +177,7 @@ class Computation:
         return sites
 
     def op_types(self) -> list[str]:
-        """List the op types alone, which takes half as long as the census."""
+        """List the op types alone, without the rest of the work that the census does."""
         functions = jobs.each((TOP_LEVEL, *self.positions))
         kinds = {op.op for function in functions for op in self.ops(function)}
         return sorted(kinds - self.positions.keys())

@@ -21,6 +21,7 @@ _MERGES = ("Merge", "RefMerge")
 
 def handed_on(op: Op, output: int) -> Sequence[int]:
     """List the inputs of an op whose value one of its outputs can be, unchanged."""
+    # A loop whose body never runs gives its inputs back.
     if op.kind in COPYING_OPS or op.kind in LOOP_OPS:
         return [output]
     # A Merge's second output is only the index of the input that it chose.
@@ -32,7 +33,8 @@ def handed_on(op: Op, output: int) -> Sequence[int]:
 def origins(view: OpsView, op_output: OpOutput, stop: Container[OpOutput] = ()) -> list[OpOutput]:
     """List where a tensor can come from. The search goes no further back than a tensor in `stop`.
 
-    An argument is among them where a user, a dataset or a loader supplies its value.
+    An argument is among them where a user or a loader supplies its value. A dataset's element
+    comes from the op that runs the function on it.
     """
     roots = []
 
@@ -76,11 +78,13 @@ def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[OpOutput]:
     body = argument.frame.body
     callers = view.callers(body.function)
     if (node := view.capture_of(argument)) is not None:
+        # A captured object that no op makes, such as a variable, leaves the argument as origin.
         yield from _find_captured_outputs(view, node) or [OpOutput(argument)]
     elif not callers or body.function in view.exposed:
         yield OpOutput(argument)
     for caller in callers:
         position = view.input_for(caller, argument)
+        # An argument that no input gives, such as a dataset's element, comes from the op itself.
         yield OpOutput(caller) if position is None else caller.input(position)
         # From the second iteration on, the argument is what the loop's body returned.
         if caller.kind in LOOP_OPS:

@@ -20,6 +20,7 @@ _DEEPEST = 16
 _MOST_TEXTS = 64
 """The most alternatives that a constant or a join lists. Any more count as COMPUTED."""
 _LONGEST_PATH = 4096
+"""A joined text is cut to this length, since each join of a text with itself doubles it."""
 
 
 class PathSource(StrEnum):
@@ -77,7 +78,8 @@ class Paths:
     def _classify_root(self, root: OpOutput, at_load: bool, depth: int) -> list[PathOrigin]:
         """List the origins of the path in a tensor that is no copy of another."""
         op, kind = root.op, root.op.kind
-        if root in self._fed and (at_load or kind != "Const"):
+        holds_exported_path = kind == "Const" and not at_load
+        if root in self._fed and not holds_exported_path:
             return [self._fed[root]]
         if kind == "Const" and isinstance(value := op.attribute("value"), messages.TensorProto):
             texts = _constant_texts(value)
@@ -88,6 +90,7 @@ class Paths:
         if kind == ARGUMENT:
             return [self._classify_argument(op)]
         if kind.startswith("Placeholder"):
+            # Only a PlaceholderWithDefault has an input, which is its default.
             defaults = self._of_each(op.inputs, at_load, depth)
             return [*defaults, PathOrigin(PathSource.INPUT)]
         if kind in _JOINS:

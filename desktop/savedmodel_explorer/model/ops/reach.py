@@ -46,7 +46,7 @@ class Reach:
                 source, output = body.link(name.lstrip("^"))
                 if (source, output) not in fed:
                     masks[source] |= bit
-        # Each op comes before its sources, so that only the ops of a loop are visited twice.
+        # Each op comes before its sources, so one pass is enough unless there is a loop.
         pending = deque(reversed(body.upstream(list(masks))))
         waiting = set(pending)
         while pending:
@@ -86,7 +86,10 @@ class Reach:
                     pending.append(callee)
 
     def _list_calls(self, function: str) -> list[tuple[Op, str]]:
-        """List a function's calling ops with their callees, those of the earliest run first."""
+        """List a function's calling ops with their callees, those of the earliest run first.
+
+        `frames` keeps the first call that it meets, so this order favours the earliest run.
+        """
 
         def first_run_number(call: tuple[Op, str]) -> int:
             op, _ = call
@@ -107,7 +110,10 @@ class Reach:
         return (Op(frame, position) for position in jobs.each(positions))
 
     def ops(self, wanted: Callable[[str], object] = bool) -> Iterator[Op]:
-        """Yield each op once, however often it is called, if its kind is wanted."""
+        """Yield each op once, however often it is called, if its kind is wanted.
+
+        By default every kind is.
+        """
         for function, frame in self.frames.items():
             if kinds := set(filter(wanted, set(frame.body.kinds))):
                 yield from (op for op in self.ops_in(function) if op.kind in kinds)

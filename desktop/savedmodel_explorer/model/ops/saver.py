@@ -22,6 +22,7 @@ class RestoredKey(NamedTuple):
 
     key: str
     dtype: str
+    """The type that a RestoreV2 asks for, or empty for the older restore ops."""
     slice_spec: str
     """The part of the tensor that is read, in RestoreV2's notation, or empty for all of it."""
     variable: str
@@ -55,6 +56,7 @@ def _constant_strings(view: OpsView, op_output: OpOutput) -> list[str]:
     constant = view.constant(op_output)
     if not constant:
         return []
+    # A checkpoint's keys are decoded in this way too, so that the two compare equal.
     return [text.decode(errors="surrogateescape") for text in constant.string_val]
 
 
@@ -68,6 +70,7 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
     keys = []
     for op in restore.ops(lambda kind: kind in RESTORE_OPS):
         # A restore op takes the checkpoint's prefix, the keys, and a slice spec for each key.
+        # The old Restore op has no specs.
         specs = _constant_strings(view, op.input(2))
         types = op.frame.body.output_dtypes(op.position)
         for index, key in enumerate(_constant_strings(view, op.input(1))):

@@ -58,6 +58,7 @@ def text_layout(table: LookupTable, fill: Op) -> TextLayout:
         key=Column(number("key_index", WHOLE_LINE), str(table.op.attribute("key_dtype"))),
         value=Column(number("value_index", LINE_NUMBER), str(table.op.attribute("value_dtype"))),
         size=number("vocab_size", -1),
+        # TensorFlow splits a line at a single byte.
         delimiter=delimiter[:1],
         offset=number("offset", 0),
     )

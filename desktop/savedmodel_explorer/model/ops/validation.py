@@ -52,6 +52,7 @@ def op_faults(body: Body, positions: Iterable[int]) -> Iterator[tuple[int, str]]
     dtypes_by_source: dict[int, list[str]] = {}
     for position in jobs.each(positions):
         kind = body.kinds[position]
+        # An op that only older releases have has facts too, but counts as custom.
         if (facts := op_table.facts_of(kind)) and not op_table.is_custom(kind):
             fault = next(_attribute_faults(body, position, facts), None)
             if not fault:

@@ -30,6 +30,7 @@ _COMMON_FIELDS = {
     messages.SavedObject.DESCRIPTOR.fields_by_name[name]
     for name in ("children", "variable", "user_object")
 }
+"""The fields of a saved object that alone do not put it among the `uncommon_objects`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -183,7 +184,8 @@ class OpsView:
     def exposed(self) -> dict[str, list[int]]:
         """The traces that Python can call directly, each with the objects that hold it.
 
-        A function comes before the objects of its own traces.
+        The holders are in the order of their nodes. TensorFlow numbers those breadth first, so a
+        function comes before a trace's own object if that is reached only as its child.
         """
         holders: dict[str, list[int]] = {}
         for node, message in self.uncommon_objects.items():
@@ -236,6 +238,7 @@ class OpsView:
 
     def inlined(self, op: Op) -> Frame | None:
         """Step into a plain call. Branches and loops stay as they are."""
+        # The limit on depth is what ends a recursive call.
         if not self.is_plain_call(op.kind) or op.frame.depth >= limits.CALL_DEPTH:
             return None
         callees = op.callees
@@ -250,11 +253,11 @@ class OpsView:
             return position if position >= 0 else None
         # A dataset's function takes an element, and then the tensors that it captured.
         captures = caller.attribute("Targuments")
-        count = len(captures) if isinstance(captures, list) and len(caller.callees) == 1 else 0
-        if from_end > count:
+        # An op with several functions, such as ChooseFastestBranchDataset, mixes their captures.
+        if not isinstance(captures, list) or len(caller.callees) != 1 or from_end > len(captures):
             return None
-        # The op's first input is the dataset itself, and the captured tensors follow it.
-        return 1 + count - from_end
+        # Most such ops take the dataset itself first, and then the captured tensors.
+        return 1 + len(captures) - from_end
 
     def passed(self, argument: Op) -> OpOutput | None:
         """Return what the caller passes for an argument, if it is the same on every run of it."""
@@ -263,7 +266,10 @@ class OpsView:
             return None
         if caller.kind in LOOP_OPS:
             # The argument may belong to the condition, but only the body can change its value.
-            loop = self.frame(caller.attribute("body") or TOP_LEVEL, caller)
+            loop_body = caller.attribute("body")
+            if not loop_body:
+                return None
+            loop = self.frame(loop_body, caller)
             results = results_of(loop)
             # A loop variable is the same on every run only if the body returns it unchanged.
             if position >= len(results) or self.maker(results[position]).op != Op(loop, position):
@@ -275,6 +281,7 @@ class OpsView:
     ) -> Iterator[OpOutput]:
         """Go from a tensor back to the op that makes it, through copies and in and out of calls."""
         seen: set[OpOutput] = set()
+        # Nested calls can make a trail far longer than the file, so its length is capped.
         while op_output not in seen and len(seen) < limits.INLINED_OPS:
             yield op_output
             seen.add(op_output)
@@ -316,7 +323,10 @@ class OpsView:
         return captures[-from_end] if from_end <= len(captures) else None
 
     def constant(self, op_output: OpOutput) -> "messages.TensorProto | None":
-        """Return the value of a Const, which may be captured, or lie behind copies or a Reshape."""
+        """Return the value of a Const, which may be captured, or lie behind copies or a Reshape.
+
+        The value has the Const's own shape, even behind a Reshape.
+        """
         op = self.source(op_output).op
         if op.kind == "Reshape":
             op = self.source(op.input(0)).op

@@ -18,15 +18,18 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
 
 _LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
 _KEEPING_IDS = ("Flatten", "Reshape", "Identity", "RepeatVector", "Permute")
+"""The layers that only rearrange or repeat their input, so that ids stay ids."""
 
 
 def _special_tokens(layer: Layer) -> tuple[list[Any], list[Any]]:
     """Return the mask tokens and the unknown tokens, which in that order start a vocabulary."""
     settings = layer.settings
+    # A TextVectorization has no such setting, and always masks the empty string.
     mask = settings.get("mask_token", "" if layer.class_name == "TextVectorization" else None)
     # Keras gives the mask token an id only in the output mode "int".
     has_mask = mask is not None and settings.get("output_mode", "int") == "int"
     slots = settings.get("num_oov_indices", 1)
+    # A file may state any number, and a list of that length is made below.
     slots = min(slots, limits.TOKENS) if type(slots) is int else 1
     masks = [mask] if has_mask else []
     return masks, [settings.get("oov_token", "[UNK]")] * slots
@@ -52,7 +55,9 @@ def lookup_layers(document: Document) -> Iterator[tuple[tuple[str, ...], Layer, 
     if isinstance(graph, KerasObjects):
         for path, layer in every_layer(network_of(document).model.layers):
             if layer.class_name in _LOOKUPS:
-                yield path, layer, f"assets/{graph.groups.get(layer.node or ROOT)}/vocabulary.txt"
+                # A layer with no group, as in an .h5 file, gets a name that matches no asset.
+                group = graph.groups.get(layer.node or ROOT)
+                yield path, layer, f"assets/{group}/vocabulary.txt"
 
 
 def _tokenize(

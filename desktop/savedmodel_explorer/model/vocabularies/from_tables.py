@@ -40,6 +40,7 @@ class _LookupResult(NamedTuple):
 
 
 def _find_constant(view: OpsView, op_output: OpOutput) -> ProtoTensor | None:
+    """Return a tensor's value, if it comes from the same constant whoever calls its function."""
     roots = {root.op for root in origins(view, op_output)}
     value = roots.pop().attribute("value") if len(roots) == 1 else None
     return ProtoTensor(op_output.name, value) if isinstance(value, messages.TensorProto) else None
@@ -58,9 +59,10 @@ def _stored_pairs(keys: Tensor, values: Tensor) -> _Pairs:
     limits.require_within(keys.file, "tokens", keys.size, limits.TOKENS)
     tokens, numbers = keys.array().ravel().tolist(), values.array().ravel().tolist()
     pairs = zip(tokens, numbers, strict=True)
-    if len(keys.shape) < 2:
+    is_dense_table = len(keys.shape) > 1
+    if not is_dense_table:
         return pairs
-    # A dense table stores its empty buckets too, which all have one key.
+    # A dense table stores a row for each bucket, and the empty ones all have the same key.
     counts = Counter(tokens)
     return ((token, number) for token, number in pairs if counts[token] == 1)
 
@@ -152,6 +154,7 @@ def _vocabulary_name(table: LookupTable, source: str, find: Op) -> str:
     """Name a vocabulary by its asset, or else by its lookup's scope or its table."""
     if source.startswith("assets/"):
         return source.removeprefix("assets/")
+    # TensorFlow puts a lookup in a scope of its own, such as hash_table_Lookup.
     scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
     # A Keras model's name comes first in a scope, and then its layer's.
     if len(scopes) > 1:
@@ -161,6 +164,7 @@ def _vocabulary_name(table: LookupTable, source: str, find: Op) -> str:
 
 def _embeddings_by_id_source(document: Document, view: OpsView) -> dict[OpRef, Weight]:
     """Map each op whose ids pick the rows of a weight to that weight."""
+    # A gather's second input holds the ids.
     return {
         source.op.ref: lookup.weight
         for lookup in row_lookups(document)
@@ -183,6 +187,7 @@ def graph_vocabularies(document: Document, view: OpsView) -> Iterator[Vocabulary
             continue
         source, pairs = contents
         find = _choose_lookup(document, table)
+        # An inverse table gives tokens, so it has no ids that a reader could shift or mask.
         result = _LookupResult(find) if is_inverse else _follow_lookup_result(view, find)
         final_ops = (_follow_lookup_result(view, op).final_op.ref for op in table.finds)
         default = _find_scalar(view, find.input(2))

@@ -26,6 +26,7 @@ _SOURCES = {
 A preset's tokenizer.json is only a Keras configuration.
 """
 _INT64_LIMIT = 2**63
+"""`Tokens` holds ids as int64, and JSON can state a larger number."""
 
 
 def _token_id_pairs(stored: Any) -> list[tuple[Any, Any]]:
@@ -53,6 +54,7 @@ def _read_tokens(members: Mapping[str, Member], name: str) -> Tokens:
         pairs = _token_id_pairs(read_json(members[name]))
     if "added_tokens.json" in members:
         pairs += _token_id_pairs(as_dict(read_json(members["added_tokens.json"])))
+    # An added token may repeat an id, and then replaces the earlier token.
     by_id = {number: str(token) for token, number in pairs if type(number) is int}
     return Tokens.of(
         (token, number) for number, token in by_id.items() if 0 <= number < _INT64_LIMIT
@@ -73,6 +75,7 @@ def _make_tokenizer(
             settings = as_dict(read_json(members["tokenizer_config.json"]))
     is_bert = card_of(document).settings.get("model_type") in ("bert", "distilbert", "electra")
     is_stock = settings.get("tokenizer_class") in (None, "BertTokenizer", "DistilBertTokenizer")
+    # `tokens_in` is given only the list and the case, so it would miss these two changes.
     is_customized = "added_tokens.json" in members or settings.get("strip_accents") is not None
     if name == "vocab.txt" and is_bert and is_stock and not is_customized:
         lowercase = bool(settings.get("do_lower_case", True))

@@ -28,7 +28,10 @@ def _describe_bert_tokenizer(vocabulary: str, lowercase: bool) -> str:
 
 
 def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
-    """Return pairs of a token and its id, or the library's complaint as text."""
+    """Return pairs of a token and its id, or the library's complaint as text.
+
+    This runs in the child, and `question` holds the arguments of `tokens_in`.
+    """
     import tokenizers
 
     path, lowercase, text = question
@@ -38,6 +41,7 @@ def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
         stored = Path(path).read_text("utf-8")
         described = stored if lowercase is None else _describe_bert_tokenizer(stored, lowercase)
         tokenizer = tokenizers.Tokenizer.from_str(described)
+        # A file may ask for a fixed length, which would add tokens or drop some of the text's.
         tokenizer.padding = tokenizer.truncation = None
         compiled = tokenizer.compile()
         ids = list(compiled.encode(text).ids)

@@ -14,6 +14,7 @@ from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.refs import Ref
 
 _TOKENS_PER_BATCH = 20_000
+"""A search can be cancelled between batches. Larger ones cost less, and react later."""
 Tokenize = Callable[[str], list[tuple[str, int | None]]]
 
 
