@@ -79,9 +79,10 @@ def _picture_html(document: Document) -> Html:
 
 
 def _example_request_blocks(document: Document) -> list[Block]:
+    # `sample_call` would raise in either case, and the rest of the report is still wanted.
     if not document.public_signatures or document.damage(Part.GRAPH):
         return []
-    code = snippets.curl(sample_call(document, None))
+    code = snippets.curl(sample_call(document, key=None))
     return [Heading("An example request"), CodeLines(code.split("\n"))]
 
 
@@ -116,6 +117,7 @@ def report_section(checked: Checked) -> Html:
     totals = overview.totals(document)
     network = network_part(document, Extent.WHOLE)
     first_page = overview_blocks(document, totals, network, verdicts, Extent.WHOLE, loading)
+    # A checkpoint that was named outright is reported on alone, without the rest of its run.
     is_run = document.location.by_state and len(checkpoints_of(document)) > 1
     timeline: list[Block] = []
     if is_run:

@@ -1,6 +1,7 @@
 """Work out all that a model's first page says, one topic at a time.
 
 The answers are plain data, so that a worker process can send each to the window as it is ready.
+Each topic imports its own code, so that no answer waits for the imports of a later one.
 """
 
 from __future__ import annotations
@@ -53,6 +54,7 @@ class Verdicts(NamedTuple):
 
 
 def _study_totals(document: Document, _: Target) -> Any:
+    """Return the model's totals, and the stored bytes of each object with all below it."""
     from savedmodel_explorer.analysis.summary import overview
     from savedmodel_explorer.model import weights
 
@@ -88,6 +90,7 @@ def _check_health(document: Document, target: Target, quick: bool) -> Verdicts:
         report, marks(document, report), loaders, mending_edit(document, report, loaders)
     )
     if document.tensors and not quick:
+        # The full check has described every tensor, and the store would keep each description.
         document.tensors.free_memory()
     return verdicts
 
@@ -111,7 +114,9 @@ def _study_remarks(document: Document, _: Target) -> Any:
     from savedmodel_explorer.analysis.browsing.remarks import object_remarks
     from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 
-    return object_remarks(document), bool(vocabularies_of(document))
+    remarks = object_remarks(document)
+    has_vocabulary = bool(vocabularies_of(document))
+    return remarks, has_vocabulary
 
 
 _WORK: dict[Topic, Callable[[Document, Target], Any]] = {

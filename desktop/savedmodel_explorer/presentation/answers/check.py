@@ -45,6 +45,7 @@ def finding_json(finding: Finding, document: Document | None) -> Json:
         if document:
             answer[key] = ref_text(document, ref)
         elif isinstance(ref, FileRef):
+            # `ref_text` needs a document. Without one, only a file is named.
             answer[key] = ref.path.name
     return answer | {"evidence": [item.text for item in finding.evidence]}
 
@@ -122,8 +123,9 @@ def check_json(results: Iterable[Checked]) -> Json:
         answer["notes"] += report.notes
         if not checked.location.is_collection:
             answer["models"].append(model)
-        # The loaders are those of the model that the path opens, and a folder of models has none.
+        # The first result is for what the path itself opens. For a folder, it has no loaders.
         answer.setdefault("loaders", loaders_json(checked.loaders) or None)
         if report.conversions:
+            # Of several models, only the first has its verdicts here.
             answer.setdefault("converters", conversions_json(report.conversions))
     return answer

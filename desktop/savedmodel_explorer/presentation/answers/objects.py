@@ -16,7 +16,8 @@ def message_json(message: Message | None) -> Json:
         return {}
     fields = json_format.MessageToDict(message, preserving_proto_field_name=True)
     if "has_checkpoint_values" in fields:
-        # TensorFlow's wrapper is a well-known type, which JSON writes as the bare value.
+        # TensorFlow declares this a google.protobuf.BoolValue, which JSON writes as the bare
+        # value. Our schema has its own BoolValue, which `MessageToDict` writes as a record.
         fields["has_checkpoint_values"] = fields["has_checkpoint_values"].get("value", False)
     if "serialized_user_proto" in fields:
         # `MessageToDict` leaves out an empty field, but this record is always given with both.

@@ -53,7 +53,10 @@ def comparison_json(comparison: Comparison) -> Json:
 
 
 def prediction_json(prediction: Prediction) -> Json:
-    """Give the outputs and notes, with any top classes, layers and comparison."""
+    """Give the outputs and notes, with any top classes, layers and comparison.
+
+    The top classes are those of the first example, and are given only if the classes have names.
+    """
     classes = prediction.classes
     first_non_finite = None
     if non_finite := prediction.non_finite:

@@ -44,15 +44,16 @@ def request_json(call: Call) -> Json:
         if sample.examples
     }
     answer["snippets"] = {name: write(call) for name, (_, write) in snippets.FORMATS.items()}
+    # `problems` is always empty here, but is a key of the released JSON.
     return answer | {"problems": []}
 
 
 def any_request_json(document: Document, key: str | None) -> Json:
-    """Describe a request, even for a file that has no signatures."""
-    if key is not None or not document.is_called_directly:
-        return request_json(sample_call(document, key))
-    code = {"python": direct_snippet(document)}
-    return {"url": None, "body": None, "notes": [NO_SERVER], "snippets": code, "problems": []}
+    """Describe a request to a signature, or a direct call if no signature is named or needed."""
+    if key is None and document.is_called_directly:
+        code = {"python": direct_snippet(document)}
+        return {"url": None, "body": None, "notes": [NO_SERVER], "snippets": code, "problems": []}
+    return request_json(sample_call(document, key))
 
 
 def faults_json(faults: Sequence[Fault]) -> Json:

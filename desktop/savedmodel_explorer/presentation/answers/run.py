@@ -32,5 +32,6 @@ def trial_json(trial: "Trial") -> Json:
         "deterministic": None if trial.between_runs is None else not trial.between_runs,
         "differences_between_runs": trial.between_runs,
         "differences_from_other": trial.against_other,
+        # `problems` is always empty here, but is a key of the released JSON.
         "problems": [],
     }

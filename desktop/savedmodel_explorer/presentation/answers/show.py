@@ -68,7 +68,7 @@ def repository_json(contents: RepositoryContents) -> Json:
             }
         )
     return _location_json(contents.location) | {
-        "meta_graphs": [],
+        "meta_graphs": [],  # A repository has none, but its answer has this key as a model's does.
         "models": [{"name": name, "versions": rows} for name, rows in versions.items()],
         "problems": problems_json(contents.problems),
     }

@@ -69,7 +69,7 @@ def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     lines: list[Block] = [
         Paragraph(
             [
-                # A detail without a name is about the value as a whole.
+                # A detail has no name where two computations differ at an output itself.
                 muted(f"{name or 'result'}: "),
                 shorten(old) or "(none)",
                 " -> ",
@@ -101,7 +101,7 @@ def _block_rows(blocks: Sequence[BlockChange]) -> Iterator[list[Text]]:
 def by_block(comparison: Comparison) -> list[Block]:
     """Say which blocks moved, by how much, and which stayed as they were."""
     blocks = comparison.blocks
-    if len(blocks) < 2:
+    if len(blocks) < 2:  # A lone block has no other to be contrasted with.
         return []
     moved = sum(1 for block in blocks if block.moved > 0)
     title = Heading(f"Weights moved in {moved:,} of {len(blocks):,} blocks")
@@ -134,16 +134,16 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
 def change_blocks(change: Change, sides: Sequence[object]) -> list[Block]:
     """Word one change, with its old and new details side by side.
 
-    `sides` are the targets of the links to the old and the new thing.
+    `sides` are the targets of the links to the old and the new thing, or None for no link.
     """
     kind: list[str | Span] = [muted(f"{change.area} {change.change}")]
     if change.breaking:
         kind.append(Span(" · breaks existing clients", Tone.ERROR, bold=True))
     blocks: list[Block] = [Title(shorten(change.title, _LONGEST_TITLE)), Paragraph(kind)]
     details = change.details
-    if change.old:
-        details = details or [("", change.old, change.new)]
-    elif change.new:
+    if change.old and not details:
+        details = [("", change.old, change.new)]
+    if change.new and not change.old:
         blocks.append(Paragraph(change.new))
     blocks += _detail_table(details)
     titles = ("Show in the old model", "Show in the new model")

@@ -54,6 +54,7 @@ def report_blocks(report: Report, most_evidence: int | None = None) -> list[Bloc
 
 
 def _serious_findings(report: Report) -> list[Finding]:
+    """List the errors and warnings, which a report holds worst first."""
     return [finding for finding in report.findings if finding.severity != Severity.INFO]
 
 
@@ -69,6 +70,7 @@ def health_line(report: Report) -> Paragraph:
         tone = tone if serious else Tone.MUTED
         text = f"{text} so far; {state}"
     line: list[str | Span] = [Span(f"Health: {text}", tone, bold=True, link=SHOW_PROBLEMS)]
+    # While the full check is on its way, the checks that the quick one skipped are still to come.
     if report.not_run and not report.pending:
         line.append(muted(f"  ({counted(len(report.not_run), 'check')} not run)"))
     return Paragraph(line)

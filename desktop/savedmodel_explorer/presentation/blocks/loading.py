@@ -34,7 +34,10 @@ _WITH_HELP = Span("not alone", Tone.MUTED)
 
 
 def _worth_listing(loaders: Mapping[LoaderName, Loading]) -> dict[LoaderName, Loading]:
-    """Leave out the loaders of other formats, and refusals that only repeat a finding."""
+    """Keep the loaders that have a plain call for this kind of file.
+
+    If every one of them only repeats a finding of the health check, keep none.
+    """
     relevant = {
         name: loading
         for name, loading in loaders.items()
@@ -49,6 +52,7 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     takers += [loading.other_way for loading in loaders.values() if loading.other_way]
     if not takers and not _worth_listing(loaders):
         return []
+    # Meeting a loader's needs is a way to load the model only if there is code to do it with.
     needs = [loading.needs for loading in loaders.values() if loading.code and loading.needs]
     if takers:
         text = f"Loads in: {', '.join(takers)}"

@@ -39,8 +39,9 @@ _LAYER_COLUMNS = (
 )
 _MOST_ROWS_OF_LAYERS = 1000
 _LAYERS_AT_FIRST = 24
-"""The rows on a first page, which are few since Qt takes a millisecond to lay out each."""
-_MOST_VALUES = 24
+"""The rows on a first page. More would show more of the model, and take Qt longer to lay out."""
+_MOST_STORED_VALUES = 24
+_MOST_PORT_FACTS = 24
 
 
 def _stored_value_blocks(document: Document) -> list[Block]:
@@ -48,7 +49,7 @@ def _stored_value_blocks(document: Document) -> list[Block]:
     stored = (tensor for key, tensor in (document.tensors or {}).items() if key != GRAPH_KEY)
     rows = [
         [Span(tensor.key, link=TensorRef(tensor.key)), mono(type_text(tensor.dtype, tensor.shape))]
-        for tensor in islice(stored, _MOST_VALUES)
+        for tensor in islice(stored, _MOST_STORED_VALUES)
     ]
     return [Heading("Stored values"), Table([], rows)] if rows else []
 
@@ -59,6 +60,7 @@ def _layer_blocks(network: Network, totals: overview.Totals, extent: Extent) -> 
     if not rows:
         return []
     blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
+    # Two kinds of row are no layer: a fold, and the row without a path for weights in no layer.
     shown = sum(1 for row in rows if row.path and not row.fold)
     hidden = network.model.tally.layers - shown
     if hidden:
@@ -82,7 +84,7 @@ def network_part(document: Document, extent: Extent) -> NetworkPart:
     facts: list[tuple[str, str]] = []
     for side, ports in (("input", network.inputs), ("output", network.outputs)):
         facts += [
-            (f"{side} {key}", known.text) for key, known in islice(ports.items(), _MOST_VALUES)
+            (f"{side} {key}", known.text) for key, known in islice(ports.items(), _MOST_PORT_FACTS)
         ]
     facts += network.training.items()
     notes = {network.signature: end_notes(ends)}

@@ -57,7 +57,7 @@ class NetworkPart(NamedTuple):
     """The table of inputs and outputs, for a model without signatures."""
     layers: list[Block]
     facts: list[tuple[str, str]]
-    """The types of the inputs and outputs, and the training settings, each with its name."""
+    """For the inspector, the types of the inputs and outputs and the training settings, by name."""
 
 
 def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
@@ -70,7 +70,8 @@ def _signature_blocks(
 ) -> list[Block]:
     signatures = document.public_signatures
     if not signatures:
-        if not document.is_servable or not document.meta:
+        could_have_signatures = document.is_servable and document.meta
+        if not could_have_signatures:
             return []
         if document.damage(Part.GRAPH):
             return [Paragraph("Its signatures are unknown, since the graph file is damaged.")]
@@ -95,7 +96,8 @@ def _checkpoint_blocks(document: Document) -> list[Block]:
     if len(members) < 2:
         return []
     rows: list[list[Text]] = []
-    for member in members[-_MOST_ROWS:]:
+    newest = members[-_MOST_ROWS:]
+    for member in newest:
         marks = ["latest"] if member.is_latest else []
         name = Span(member.name, link=member.location)
         if member.location.path == document.location.path:
@@ -122,6 +124,7 @@ def _other_model_blocks(document: Document) -> list[Block]:
     others = [other for other in where.others if other.path not in paths_in_run]
     rows: list[list[Text]] = []
     for other in others[:_MOST_ROWS]:
+        # Where this model was picked from a repository, the others lie outside its own folder.
         inside = other.path.is_relative_to(where.folder)
         name = str(other.path.relative_to(where.folder) if inside else other.shown_path)
         rows.append([Span(name, link=other), KIND_NAMES[other.kind]])

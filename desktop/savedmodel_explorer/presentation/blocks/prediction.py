@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.about.about import Meaning
 from savedmodel_explorer.analysis.predicting.classes import Score, ranked
 from savedmodel_explorer.analysis.predicting.prediction import (
     Activation,
@@ -71,8 +72,8 @@ def _class_blocks(prediction: Prediction) -> Iterator[Block]:
     if not (classes := prediction.classes):
         return
     rankings = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
-    if classes.meaning == "logits":
-        heading = "Softmax"
+    if classes.meaning == Meaning.LOGITS:
+        heading = "Softmax"  # `ranked` has turned the logits into probabilities.
     elif classes.meaning:
         heading = "Probability"
     else:
@@ -125,7 +126,7 @@ def error_text(gap: Gap) -> str:
         return "another shape"
     if gap.error == 0:
         return "0"
-    return f"{gap.error:.1e}" if 0 < gap.error < math.inf else "not finite"
+    return f"{gap.error:.1e}" if math.isfinite(gap.error) else "not finite"
 
 
 def _gap_row(name: Text, gap: Gap) -> list[Text]:
@@ -139,7 +140,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     layers, outputs = len(comparison.layers), len(comparison.outputs)
     compared = f"{counted(layers, 'layer')} and {counted(outputs, 'output')}"
     if first := comparison.first:
-        is_layer = any(gap is first for gap in comparison.layers)
+        is_layer = first in comparison.layers
         where = _layer_link(first.path) if is_layer else f"the output {first.path[0]}"
         yield Paragraph(
             [Span("On this input, the two first differ at ", Tone.WARNING, bold=True), where, "."]

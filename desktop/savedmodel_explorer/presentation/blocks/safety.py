@@ -75,5 +75,6 @@ def scan_blocks(scan: Scan, most: int | None = None, label: str = "Safety") -> l
         blocks.append(
             Paragraph(muted(f"{len(scan.risks) - most:,} more; the scan command lists them all"))
         )
+    # `scan.all_notes` would name the unscanned files again, as the first line already does.
     notes = [*scan.notes, UNSCANNED_FILES] if scan.unscanned else scan.notes
     return blocks + [Paragraph(muted(note)) for note in notes]

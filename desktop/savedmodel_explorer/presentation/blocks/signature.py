@@ -1,6 +1,7 @@
 """Word a signature or a function, as its caller needs to see it."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis.browsing import naming, relations
@@ -47,7 +48,9 @@ if TYPE_CHECKING:
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
 _MOST_VALUES = 200
+"""The most inputs, and the most outputs, that are listed for a function's graph."""
 _TRACES_ACROSS = 3
+"""The traces in one table. More would be easier to compare, but leave each a narrower column."""
 _LONGEST_LINE = 90
 _LONGEST_CELL = 120
 _LONGEST_TITLE = 120
@@ -70,7 +73,9 @@ def has_signature(document: Document, ref: Ref) -> bool:
     """Return whether a ref is a signature, a function or a trace."""
     if isinstance(ref, ObjectRef):
         return document.objects.info(ref.node).kind in (ObjectKind.FUNCTION, ObjectKind.TRACE)
-    return isinstance(ref, SignatureRef) or (isinstance(ref, FunctionRef) and bool(ref.name))
+    if isinstance(ref, FunctionRef):
+        return bool(ref.name)  # The empty name stands for the top-level graph.
+    return isinstance(ref, SignatureRef)
 
 
 def port_table(
@@ -126,7 +131,8 @@ def _indent_tokens(
     is_long = sum(len(token.text) for token in tokens) > _LONGEST_LINE
     for token, span in zip(tokens, _token_spans(tokens, marked), strict=True):
         punctuation = token.text.strip() if is_long and token.role == TokenRole.PLAIN else ""
-        if punctuation in ("]", "}", ")", ",)"):
+        closes_bracket = punctuation in ("]", "}", ")", ",)")  # The last ends a tuple of one item.
+        if closes_bracket:
             depth -= 1
             lines.append([Span("    " * depth)])
         lines[-1].append(span)
@@ -151,17 +157,20 @@ def _argument_lines(argument: Argument) -> list[Text]:
 
 def _capture_text(document: Document, node: int) -> str:
     info = document.objects.info(node)
-    is_constant = info.kind == ObjectKind.CONSTANT and info.type_text
-    return f"constant {info.type_text}" if is_constant else node_name(document, node)
+    if info.kind == ObjectKind.CONSTANT and info.type_text:
+        return f"constant {info.type_text}"
+    return node_name(document, node)
+
+
+def _capture_span(document: Document, node: int) -> Span:
+    """Link to a captured object, or say that the file lacks it."""
+    if not document.objects.has(node):
+        return Span(document.tree.path(node), Tone.ERROR)  # This reads "missing object #N".
+    return Span(_capture_text(document, node), link=ObjectRef(node))
 
 
 def _captures_paragraph(document: Document, nodes: list[int]) -> Paragraph:
-    shown = [
-        Span(_capture_text(document, node), link=ObjectRef(node))
-        if document.objects.has(node)
-        else Span(document.tree.path(node), Tone.ERROR)
-        for node in nodes[:_MOST_CAPTURES]
-    ]
+    shown = [_capture_span(document, node) for node in nodes[:_MOST_CAPTURES]]
     if (hidden := len(nodes) - _MOST_CAPTURES) > 0:
         shown.append(muted(f"and {hidden:,} more, listed in the inspector"))
     return Paragraph([muted("Captures "), *separated(shown, ", ")])
@@ -252,7 +261,8 @@ def _function_section(document: Document, node: int, function: Function) -> list
     labels = trace_labels(document, node, function)
     blocks += _trace_comparison_blocks([trace_name for trace_name, _ in labels], function.traces)
     calls = python_calls(naming.python_expression(document, node), function)
-    for label, trace, call in zip(labels, function.traces[:_MOST_TRACES], calls, strict=False):
+    described = zip(labels, function.traces, calls, strict=True)
+    for label, trace, call in islice(described, _MOST_TRACES):
         title = "Trace"
         if len(function.traces) > 1:
             trace_name, differences = label
@@ -271,7 +281,7 @@ def _graph_argument_row(document: Document, flows: "Flows", argument: Op) -> lis
     """Describe one argument of a function's graph: a captured object, or else an input."""
     node = flows.view.capture_of(argument)
     if node is not None and document.objects.has(node):
-        link = Span(_capture_text(document, node), link=ObjectRef(node))
+        link = _capture_span(document, node)
         return [muted("captured"), link, mono(document.objects.info(node).type_text or "resource")]
     return [muted("input"), argument.name, mono(flows.types.of_output(OpOutput(argument)).text)]
 
@@ -281,6 +291,7 @@ def _library_function_section(document: Document, name: str) -> list[Block]:
     title = naming.function_title(name)
     blocks: list[Block] = [Title(title)]
     if document.meta and name in document.meta.object_graph_def.concrete_functions:
+        # The parameters' names are stored with the tf.function, and not with its trace.
         trace = read_trace(document.meta.object_graph_def, name, names=[])
         blocks += _trace_section(document, title, trace, "Trace")
     if (flows := document.flows) and name in flows.view.computation.positions:

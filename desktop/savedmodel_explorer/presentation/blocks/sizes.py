@@ -12,10 +12,11 @@ def size_cells(name: str, nbytes: int, sizes: Sizes) -> tuple[str, str, str]:
 
 def sizes_blocks(sizes: Sizes, top: int) -> list[Block]:
     """Tabulate each class of bytes with its first `top` parts, and then the total."""
+    most_parts = max(0, top)  # A negative --top would slice from the end.
     rows = []
     for size_class, items in sizes.classes.items():
         rows.append(size_cells(size_class, sizes.bytes_of(size_class), sizes))
-        for item in items[: max(0, top)]:
+        for item in items[:most_parts]:
             rows.append(size_cells(f"  {item.name}", item.nbytes, sizes))
     rows.append(size_cells("total", sizes.total, sizes))
     return [Table([], rows, numeric=[1, 2])]

@@ -116,6 +116,7 @@ def _origin_note(network: Network) -> str:
     has_guess = network.model.tally.has_guess
     guess = f"A class marked {layer_table.GUESS_MARK} is a guess." if has_guess else ""
     layers = network.model.layers
+    # A layer's `calls` hold what feeds it.
     is_unwired = network.origin == Origin.OBJECTS and not any(layer.calls for layer in layers)
     origin = _STORED_ORDER_NOTE if is_unwired else _ORIGIN_NOTES.get(network.origin, "")
     return f"{origin} {guess}".strip() if layers else ""
@@ -171,7 +172,7 @@ def summary_blocks(summary: Summary, title: str, folds: bool) -> list[Block]:
     blocks: list[Block] = [Title(title), *lead, *ends_table(network, summary.ends, most=None)]
     if rows := list(LayerTable(network).every_row(folds)):
         columns = list(range(len(layer_table.HEADINGS)))
-        columns.remove(layer_table.SHARE)
+        columns.remove(layer_table.SHARE)  # Only the window's Layers tab has it, as a bar.
         blocks += [Heading("Layers"), layers_table(rows, columns)]
     if any(row.fold for row in rows):
         blocks.append(Paragraph(muted("Each repeat shows its first block. --all lists them all.")))
