@@ -71,7 +71,10 @@ def is_stock_class(name: str) -> bool:
 
 
 def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
-    """Give the nearest recorded releases below and above a version of Keras or of TensorFlow."""
+    """Give the nearest recorded releases below and above a version of Keras or of TensorFlow.
+
+    Text that is no version counts as older than every release.
+    """
     wanted = version_numbers(version) or (0, 0)
     # A version from 2.16 to below 3 is taken for a TensorFlow that comes with Keras 3.
     if _FIRST_WITH_KERAS_3 <= wanted < (3, 0):
@@ -95,4 +98,4 @@ def lasting_arguments(class_name: str) -> frozenset[str]:
     classes = _table()["classes"]
     every_release = 2 ** len(_table()["releases"]) - 1
     lasting = (name for name, mask in classes.get(class_name, {}).items() if mask == every_release)
-    return frozenset(lasting) - {*classes["Layer"], _ANY_ARGUMENT}
+    return frozenset(lasting) - {*classes["Layer"], _CLASS_ITSELF, _ANY_ARGUMENT}

@@ -69,8 +69,10 @@ class TextPool:
 
         self._pool = descriptor_pool.DescriptorPool()
         self._classes: list[type] = []
+        """Never read. It keeps the classes alive, as `make_classes` requires."""
         self._add(any_pb2.DESCRIPTOR.serialized_pb)
         for file in descriptor_pb2.FileDescriptorSet.FromString(messages.DESCRIPTORS).file:
+            # A file must import the well-known Any before its fields can be changed to that type.
             file.dependency.append(any_pb2.DESCRIPTOR.name)
             pending = deque(file.message_type)
             while pending:

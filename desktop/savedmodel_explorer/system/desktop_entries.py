@@ -47,6 +47,7 @@ def _entry(command: Sequence[str], **extra: str) -> bytes:
         "Terminal": "false",
     }
     lines = (f"{key}={value}\n" for key, value in (keys | extra).items())
+    # The command's path may hold bytes that are not UTF-8, and these are written as they are.
     return f"[Desktop Entry]\n{''.join(lines)}".encode(errors="surrogateescape")
 
 
@@ -57,8 +58,10 @@ def share_files(command: Sequence[str]) -> dict[str, bytes]:
         Categories="Development;",
         Keywords="TensorFlow;Keras;checkpoint;model;",
         MimeType="".join(f"{name};" for name in _MIME_TYPES),
+        # This is the application's name in Qt, by which X11 desktops pair windows with entries.
         StartupWMClass="SavedModel Explorer",
     )
+    # KDE ranks the programs for a type by InitialPreference, so 0 puts ours last.
     folders = _entry(command, MimeType=f"{FOLDER_TYPE};", NoDisplay="true", InitialPreference="0")
     described = (RESOURCES / "linux" / "metainfo.xml").read_text(encoding="utf-8")
     return {

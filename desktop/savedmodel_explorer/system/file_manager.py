@@ -17,6 +17,7 @@ def opener(folder: Path, platform: str = sys.platform) -> list[str]:
 
 def show_folder(folder: Path) -> None:
     """Start the file manager on a folder, without waiting for it."""
+    # An absolute path cannot start with "-", and so be taken for an option.
     words = opener(folder.absolute())
     try:
         subprocess.Popen(

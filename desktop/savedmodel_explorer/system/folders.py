@@ -10,6 +10,7 @@ APP_ID = "org.savedmodel_explorer.SavedModelExplorer"
 
 def _xdg_folder(variable: str, default: str) -> Path:
     given = os.environ.get(variable, "")
+    # The XDG specification says to ignore a value that is empty or relative.
     return Path(given) if os.path.isabs(given) else Path.home() / default
 
 

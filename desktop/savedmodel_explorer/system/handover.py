@@ -17,6 +17,8 @@ _PATIENCE_SECONDS = 3
 _MOST_REQUEST_BYTES = 2**20
 _MOST_REPLY_BYTES = 16
 _KEY_BYTES = 32
+_MOST_WAITING_LAUNCHES = 16
+"""How many launches may queue at the socket while another is being served."""
 
 
 def _address_file() -> Path:
@@ -32,6 +34,7 @@ def hand_over(paths: list[str], select: str | None) -> bool:
     taken = threading.Event()
 
     def send() -> None:
+        # The file outlives its window, and may be damaged. Either way, no window takes the paths.
         with suppress(OSError, EOFError, ValueError, TypeError, KeyError, AuthenticationError):
             stored = json.loads(_address_file().read_bytes())
             # Any other kind of address than a string would be one on the network.
@@ -57,13 +60,18 @@ def listen(take: Callable[[list[str], str | None], object]) -> None:
 
         key = os.urandom(_KEY_BYTES)
         file = _address_file()
-        with suppress(OSError), connection.Listener(authkey=key, backlog=16) as listener:
+        # If no socket or file can be made, later launches just open windows of their own.
+        with (
+            suppress(OSError),
+            connection.Listener(authkey=key, backlog=_MOST_WAITING_LAUNCHES) as listener,
+        ):
             file.parent.mkdir(parents=True, exist_ok=True)
             # Such a temporary file can be read by its owner alone.
             with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as private:
                 json.dump({"address": listener.address, "key": key.hex()}, private)
             os.replace(private.name, file)
             while True:
+                # A launch that hangs up, or has a wrong key or request, must not end the loop.
                 with (
                     suppress(EOFError, ValueError, ConnectionError, AuthenticationError),
                     listener.accept() as channel,

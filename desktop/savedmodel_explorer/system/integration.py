@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 
 from savedmodel_explorer.base import processes
 from savedmodel_explorer.errors import ExplorerError
@@ -35,6 +36,11 @@ def window_command() -> list[str]:
     return [str(twin) if twin.exists() else program, *rest]
 
 
+def _winreg() -> ModuleType:
+    """Import winreg, which exists only on Windows."""
+    return importlib.import_module("winreg")
+
+
 @contextmanager
 def _explain_os_errors() -> Iterator[None]:
     try:
@@ -52,7 +58,7 @@ def install(platform: str = sys.platform) -> Done:
     notes: list[str] = []
     with _explain_os_errors():
         if platform == "win32":
-            changed = windows_registry.install(window_command(), importlib.import_module("winreg"))
+            changed = windows_registry.install(window_command(), _winreg())
         else:
             changed, notes = linux_desktop.install(window_command())
     return Done(" ".join(["The file manager now offers SavedModel Explorer.", *notes]), changed)
@@ -64,7 +70,7 @@ def remove(platform: str = sys.platform) -> Done:
         return Done(_ON_MACOS)
     with _explain_os_errors():
         if platform == "win32":
-            changed = windows_registry.remove(importlib.import_module("winreg"))
+            changed = windows_registry.remove(_winreg())
         else:
             changed = linux_desktop.remove()
     return Done("Removed from the file manager." if changed else "It was not installed.", changed)

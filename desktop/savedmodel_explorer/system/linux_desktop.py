@@ -17,6 +17,7 @@ _ENTRY_NAME = re.compile(r"[^\s:;]+\.desktop")
 
 def _run_tool(*words: str) -> str | None:
     """Run a tool and give what it printed, or None if it is not installed or hangs."""
+    # What the tool prints is parsed, so it must not be translated.
     environment = processes.outside_environment() | {"LC_ALL": "C"}
     try:
         done = subprocess.run(words, env=environment, capture_output=True, timeout=60, check=False)
@@ -71,7 +72,8 @@ def _edit_defaults(line: str, add: bool) -> None:
 def _keep_folder_default(before: list[str]) -> list[str]:
     """Keep the earlier default for folders, or else withdraw our entry and return a remark.
 
-    A user's own entries outrank the system's, so the file manager may need pinning.
+    A user's own entries outrank the system's, so the file manager may need pinning. If `before`
+    is empty, there is none to pin, and our entry would be the only one.
     """
     entry = data_home() / "applications" / FOLDER_ENTRY
     if before and FOLDER_ENTRY in _folder_defaults():
@@ -88,6 +90,7 @@ def _keep_folder_default(before: list[str]) -> list[str]:
 
 def install(command: Sequence[str]) -> tuple[list[str], list[str]]:
     """Install the desktop files afresh, and give those that were written, and any remarks."""
+    # An earlier installation goes first, so that `before` is the desktop's default without us.
     remove()
     before = _folder_defaults()
     paths = []

@@ -28,6 +28,7 @@ def required() -> list[metadata.Distribution]:
         try:
             distribution = metadata.distribution(pending.popleft())
         except metadata.PackageNotFoundError:
+            # A requirement that is only for another platform or Python is not installed.
             continue
         if distribution.name not in packages and distribution.name != _NEVER_USED:
             packages[distribution.name] = distribution
@@ -70,5 +71,8 @@ def package_notices() -> str:
 def notices() -> str:
     """Return the notices that were bundled, or else gather them from the installed packages."""
     if BUNDLED_NOTICES.exists():
-        return BUNDLED_NOTICES.read_text(encoding="utf-8").replace("\f", "")
-    return package_notices().replace("\f", "")
+        text = BUNDLED_NOTICES.read_text(encoding="utf-8")
+    else:
+        text = package_notices()
+    # Some licences, such as the LGPL 2.1, have form feeds between their pages.
+    return text.replace("\f", "")

@@ -15,6 +15,7 @@ from savedmodel_explorer.formats.writing import replacing
 from savedmodel_explorer.system.folders import own_folder
 
 FORMAT_VERSION = 1
+"""Written so that a later release can tell the file's format. This release never reads it."""
 MOST_RECENT = 12
 """How many recent models are remembered."""
 _MOST_FILE_BYTES = 2**22
@@ -110,6 +111,7 @@ def _write(values: dict[str, Any]) -> None:
         if stored is None:
             path.replace(path.with_suffix(".damaged"))
         path.parent.mkdir(parents=True, exist_ok=True)
+        # A stored version outranks ours, so that a later release's file keeps its number.
         merged = {"version": FORMAT_VERSION} | (stored or {}) | values
         with replacing(path, overwrite=True) as stream:
             stream.write(json.dumps(merged, indent=2).encode())

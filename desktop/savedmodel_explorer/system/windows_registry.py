@@ -6,13 +6,17 @@ from contextlib import suppress
 from typing import Any
 
 _CLASSES = r"Software\Classes"
-_PROGRAM = rf"{_CLASSES}\SavedModelExplorer.Model"
+_PROGRAM_ID = "SavedModelExplorer.Model"
+_PROGRAM = rf"{_CLASSES}\{_PROGRAM_ID}"
 _FOLDER_VERB = rf"{_CLASSES}\Directory\shell\SavedModelExplorer"
 _SUFFIXES = (".pb", ".pbtxt", ".cpb", ".index", ".keras")
 
 
 def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
-    """List the key, value name and text of each registry value to write, parents first."""
+    """List the key, value name and text of each registry value to write, parents first.
+
+    An empty name means the key's default value.
+    """
     line = f'{subprocess.list2cmdline(command)} "%1"'
     keys = [
         (_PROGRAM, "", "TensorFlow model"),
@@ -22,8 +26,9 @@ def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
         (_FOLDER_VERB, "", "Open with SavedModel Explorer"),
         (rf"{_FOLDER_VERB}\command", "", line),
     ]
-    _, _, name = _PROGRAM.rpartition("\\")
-    return keys + [(rf"{_CLASSES}\{suffix}\OpenWithProgids", name, "") for suffix in _SUFFIXES]
+    # Open With offers each program whose id is the name of a value under OpenWithProgids.
+    offers = [(rf"{_CLASSES}\{suffix}\OpenWithProgids", _PROGRAM_ID, "") for suffix in _SUFFIXES]
+    return keys + offers
 
 
 def install(command: Sequence[str], winreg: Any) -> list[str]:

@@ -90,8 +90,9 @@ def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
         for match in answer.matches
     ]
     if rows:
-        nearest = "Nearest" if any(match.neighbours for match in answer.matches) else ""
-        table = Table(["Token", "Id", "Vocabulary", nearest], rows, numeric=[1])
+        has_neighbours = any(match.neighbours for match in answer.matches)
+        headings = ["Token", "Id", "Vocabulary", "Nearest" if has_neighbours else ""]
+        table = Table(headings, rows, numeric=[1])
         blocks += [Heading("Matches"), table]
     elif answer.similar:
         near = listed(
@@ -118,6 +119,7 @@ def neighbour_blocks(
     vocabulary: Vocabulary, ref: TokenRef, near: Sequence["Neighbour"]
 ) -> list[Block]:
     """Say which row of the embedding a token picks, and list the tokens nearest to it."""
+    # The ref always has an id here, so `or 0` is only for mypy.
     token_id = ref.id or 0
     blocks: list[Block] = [Title(token_text(vocabulary.tokens.text_of(token_id)))]
     if not (weight := vocabulary.embedding):

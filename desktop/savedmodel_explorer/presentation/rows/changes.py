@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from savedmodel_explorer.analysis.diff.change import AREAS, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.change import AREAS, Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.model.document import Document
@@ -11,24 +11,39 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
 COLUMNS = ("Name", "Change", "Old → new")
-_AREA_TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
+_AREA_TITLES = {
+    Area.SIGNATURE: "Signatures",
+    Area.OBJECT: "Objects",
+    Area.TENSOR: "Tensors",
+    Area.OP: "Ops",
+    Area.ASSET: "Assets",
+    Area.METADATA: "Metadata",
+}
 _DEEPEST = 24
 """The most levels of nesting. The rest of a longer path stays in one name."""
 _MOST_FIELDS = 60
 """The most children of an entry that are still compared one by one."""
+_MOST_LEVELS_COMPARED = 5
+"""A deeper comparison would mark more fields, but would have to build their lazy entries."""
 _MOST_CHANGES_EXPANDED = 200
 _MOST_OBJECT_CHANGES_EXPANDED = 12
 """Fewer than for other areas, since the objects would push the tensors out of sight."""
+_ICON_OF_KIND = {
+    ChangeKind.ADDED: Tone.ADDED,
+    ChangeKind.REMOVED: Tone.REMOVED,
+    ChangeKind.CHANGED: Tone.CHANGED,
+    ChangeKind.RENAMED: Tone.CHANGED,
+}
 
 
 def _change_entry(name: str, change: Change) -> Entry:
-    look = Tone.CHANGED if change.change == ChangeKind.RENAMED else Tone(change.change)
     fields = listed((field for field, _, _ in change.details), 3)
     sides = " → ".join(filter(None, (change.old, change.new)))
     if fields and not sides:
         sides = f"differs in {fields}"
     cells = (name, "breaking" if change.breaking else change.change, sides)
-    icon = Tone.ERROR if change.breaking else look
+    icon = Tone.ERROR if change.breaking else _ICON_OF_KIND[change.change]
+    # Only the text of an added, removed or breaking row is coloured like its icon.
     tone = Tone.PLAIN if icon == Tone.CHANGED else icon
     return Entry(
         cells, [], tone=tone, icon=icon, help=change.summary, payload=change, expanded=True
@@ -88,10 +103,12 @@ def _without_repeats(comparison: Comparison) -> list[Change]:
     def is_told_elsewhere(change: Change) -> bool:
         fields = {name for name, _, _ in change.details}
         if fields == {"traces"}:
+            # A function whose only change is in its traces may repeat its signature or its parent.
             parent, _, _ = change.name.rpartition("/")
             return change.name in signatures or details.get(parent) == change.details
         old_tensor = as_tensor_ref(comparison.old, change.old_ref)
         new_tensor = as_tensor_ref(comparison.new, change.new_ref)
+        # An added or removed object has no details, and its tensor's change tells of it too.
         return fields.issubset({"type"}) and (old_tensor, new_tensor) in tensors
 
     return [
@@ -108,7 +125,7 @@ def _has_few_children(entry: Entry) -> bool:
 
 
 def mark_differences(
-    old: Sequence[Entry], new: Sequence[Entry], depth: int = 5
+    old: Sequence[Entry], new: Sequence[Entry], depth: int = _MOST_LEVELS_COMPARED
 ) -> tuple[list[Entry], list[Entry], bool]:
     """Colour the fields that differ between two outlines, and expand the entries above them.
 
@@ -134,14 +151,15 @@ def mark_differences(
             entry.tone = other.tone = Tone.CHANGED
         if differs_below or is_changed:
             differs = True
-    return old_entries, new_entries, differs or len(old) != len(new)
+    has_added_entries = len(new) > len(old)
+    return old_entries, new_entries, differs or has_added_entries
 
 
 def merged_tree(comparison: Comparison) -> list[Entry]:
     """Group the changes by area, with objects nested by path and repeats left out."""
     areas = []
     listed_once = _without_repeats(comparison)
-    for area, title in zip(AREAS, _AREA_TITLES, strict=True):
+    for area in AREAS:
         changes = [change for change in listed_once if change.area == area]
         if not changes:
             continue
@@ -151,7 +169,7 @@ def merged_tree(comparison: Comparison) -> list[Entry]:
         else:
             entries = [_change_entry(change.title, change) for change in changes]
             most = _MOST_CHANGES_EXPANDED
-        cells = (title, counted(len(changes), "change"))
+        cells = (_AREA_TITLES[area], counted(len(changes), "change"))
         areas.append(Entry(cells, entries, tone=Tone.HEADING, expanded=len(changes) <= most))
     if areas and not any(area.expanded for area in areas):
         areas[0].expanded = True

@@ -62,6 +62,7 @@ _OP_NAME_FIELDS = {
 _JSON_FIELDS = {"SavedUserObject.metadata", "KerasSavedObject.metadata"}
 _MOST_JSON_ITEMS_IN_A_CELL = 50
 _MOST_ITEMS_EXPANDED = 24
+_EXPANDED_REPEATED_FIELDS = {"attr", "input", "inputs", "outputs", "attributes"}
 _EXPANDED_MESSAGES = {
     "SavedVariable",
     "SavedUserObject",
@@ -104,6 +105,7 @@ def _unknown_entries(unknown: Any) -> list[Entry]:
     entries = []
     for field in unknown:
         data = field.data
+        # Any other data is a group, protobuf's old form of nesting, which is again such a set.
         nested = [] if isinstance(data, int | bytes) else _unknown_entries(data)
         text = "group" if nested else shorten(repr(data), LONGEST_VALUE)
         meaning = "Not in the TensorFlow 2.22 schema: from another release, or damage."
@@ -155,7 +157,7 @@ class FieldLister:
         keys: Sequence[Any] = sorted(value) if reflection.is_map(field) else range(len(value))
         children = mapped(keys, lambda key: self._element_entry(str(key), field, value[key]))
         cells = self._cells(field, counted(len(keys), "item"))
-        is_main = field.name in ("attr", "input", "inputs", "outputs", "attributes")
+        is_main = field.name in _EXPANDED_REPEATED_FIELDS
         # The object graph has a field of the same name, which holds messages and not names.
         lists_trace_names = field.name == "concrete_functions" and not field.message_type
         expanded = (is_main or lists_trace_names) and len(keys) <= _MOST_ITEMS_EXPANDED
@@ -182,12 +184,16 @@ class FieldLister:
             self._link_object(entry, value)
         elif qualified_name == "SavedAsset.asset_file_def_index":
             self._link_asset(entry, value)
+        elif field.name == "checkpoint_key":
+            entry.ref = self._tensor_ref(value)
         else:
             entry.ref = self._ref_named_by(qualified_name, value)
         return entry
 
     def _message_entry(self, label: str, kind: str, value: Any) -> Entry:
-        count = len(value.DESCRIPTOR.fields if self._show_unset else value.ListFields())
+        # The fields are only counted here. Their entries are made when the first is asked for.
+        known_fields = value.DESCRIPTOR.fields if self._show_unset else value.ListFields()
+        count = len(known_fields) + len(UnknownFieldSet(value))
         field_entries: list[Entry] = []
 
         def child(position: int) -> Entry:
@@ -198,7 +204,7 @@ class FieldLister:
         entry = Entry(
             (label, message_summary(value), kind, ""), expanded=kind in _EXPANDED_MESSAGES
         )
-        entry.children = Lazy(count + len(UnknownFieldSet(value)), child)
+        entry.children = Lazy(count, child)
         if kind in ("ObjectReference", "SlotVariableReference"):
             is_edge = kind == "ObjectReference"
             self._link_object(entry, value.node_id if is_edge else value.slot_variable_node_id)
@@ -207,7 +213,7 @@ class FieldLister:
         elif kind == "AttrValue" and value.HasField("func"):
             entry.ref = self._ref_named_by("NameAttrList.name", value.func.name)
         elif kind == "SerializedTensor":
-            entry.ref = self._ref_named_by(".checkpoint_key", value.checkpoint_key)
+            entry.ref = self._tensor_ref(value.checkpoint_key)
         return entry
 
     def _link_object(self, entry: Entry, node: int) -> None:
@@ -231,17 +237,17 @@ class FieldLister:
             text = f"#{index} (no such asset)"
         _set_value_text(entry, text)
 
+    def _tensor_ref(self, checkpoint_key: str) -> TensorRef | None:
+        objects, tensors = self._document.checkpoint_objects, self._document.tensors
+        if not objects or not tensors:
+            return None
+        # A table or an iterator is stored under several keys, and the link goes to the first.
+        key = objects.stored_under(checkpoint_key)[0]
+        return TensorRef(key) if key in tensors else None
+
     def _ref_named_by(self, qualified_name: str, value: Any) -> Ref | None:
-        """Return the tensor, file, function or op that a field's value names, if it exists."""
+        """Return the file, function or op that a field's value names, if it exists."""
         document, computation = self._document, self._document.computation
-        if (
-            qualified_name.endswith(".checkpoint_key")
-            and document.checkpoint_objects
-            and document.tensors
-        ):
-            # A table or an iterator is stored under several keys, and the link goes to the first.
-            key = document.checkpoint_objects.stored_under(value)[0]
-            return TensorRef(key) if key in document.tensors else None
         if qualified_name == "AssetFileDef.filename":
             path = next((asset.path for asset in document.assets if asset.filename == value), None)
             return FileRef(path) if path else None

@@ -127,7 +127,8 @@ class _Inspector:
         self.result.entries += [leads.fact(name, text) for name, text in _model_facts(document)]
         file_entries = mapped(list(document.contents.items()), self._file_entry)
         self._add_section("files", file_entries, expanded=False)
-        self._add_raw_fields(self._field_entries(document.model) if document.meta else [])
+        if document.meta:  # Without a graph, the SavedModel message is an empty stand-in.
+            self._add_raw_fields(self._field_entries(document.model))
         if isinstance(document.tensors, Bundle):
             header = self._field_entries(document.tensors.header)
             self._add_section("index header", header, expanded=False)
@@ -206,11 +207,11 @@ class _Inspector:
         other_edges = [
             edge for edge in parents if edge != (tree.edge_name[node], tree.parent[node])
         ]
-        # An object with several parents may have very many, so their list starts closed.
+        has_only_tree_edge = not other_edges
         self._add_links(
             "parents",
             [(f"as {name}", ObjectRef(parent)) for name, parent in parents],
-            expanded=not other_edges,
+            expanded=has_only_tree_edge,
         )
 
         def alias_entry(edge: Edge) -> Entry:
@@ -219,6 +220,7 @@ class _Inspector:
             return Entry(("alias", shorten(path, _LONGEST_TEXT), "", ""), ref=ObjectRef(parent))
 
         self._add_section("other paths", mapped(other_edges, alias_entry), expanded=False)
+        # `slots_of` also lists each slot under its optimizer, but only a variable shows them here.
         slot_links: list[LabelledRef] = [
             (slot.name, ObjectRef(slot.node))
             for slot in graph.slots_of.get(node, ())
@@ -341,6 +343,7 @@ class _Inspector:
         flows, served = self.document.flows, self.document.served
         if flows and served and (op := flows.view.op(ref)):
             self._add_section("attributes", leads.attribute_facts(op))
+            # With the calls that lead to it, an op in a function gets the types that they pass in.
             self._add_section("inputs", leads.input_facts(flows, served.with_calls(op)))
             self._add_section("outputs", leads.output_facts(flows, served.with_calls(op)))
 

@@ -139,9 +139,11 @@ def _as_one_layer(fold: Fold) -> Layer:
     for layer in layers:
         for call in layer.calls:
             outside_feeds += [feed for feed in call if feed.source not in names]
+    # Without any class, `contents` is a count of layers, which is no text for the Class column.
+    classes = fold.contents if any(layer.class_name for layer in layers) else ""
     return Layer(
         f"{fold.name} × {fold.times}" if fold.times > 1 else fold.name,
-        fold.contents if any(layer.class_name for layer in layers) else "",
+        classes,
         is_guessed=any(layer.is_guessed for layer in layers),
         layers=layers,
         calls=[outside_feeds],
@@ -157,6 +159,7 @@ class LayerTable:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._total = max(1, network.model.parameters)
+        # The top level is folded at once, since the window makes a table off its own thread.
         self._folded = {network.model: fold_repeats(network.model.layers)}
 
     def _row(self, piece: Piece, parent_path: tuple[str, ...], depth: int) -> LayerRow:
@@ -185,6 +188,7 @@ class LayerTable:
         if row.fold:
             # A fold is no level of the path: its layers are siblings of the first one.
             return [self._row(part, row.path[:-1], row.depth + 1) for part in row.fold.parts]
+        # Most layers hold no others, and are spared the search for repeats and its cache.
         pieces = self._pieces(row.layer, folds) if row.layer.layers else ()
         return [self._row(piece, row.path, row.depth + 1) for piece in pieces]
 

@@ -67,6 +67,7 @@ def layer_tree(document: Document) -> list[Entry]:
     if is_too_large_for_layer_tree(document):
         return []
     model = network_of(document).model
-    if all(layer.is_op for layer in model.layers):
+    has_true_layer = any(not layer.is_op for layer in model.layers)
+    if not has_true_layer:
         return []
     return [*_entry_point_rows(document), *_rows_inside((), model)]

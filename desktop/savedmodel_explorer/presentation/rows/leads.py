@@ -106,6 +106,8 @@ def input_facts(flows: Flows, op: Op) -> Sequence[Entry]:
 
     def entry(op_output: OpOutput) -> Entry:
         maker = view.maker(op_output).op
+        # A function's argument is no stored op, and so gets no link. Nor does the nameless
+        # op that stands in where an input names one that the graph lacks.
         ref = maker.ref if view.op(maker.ref) else None
         _, _, name = maker.name.rpartition("/")
         return fact(name or "absent", flows.types.of_output(op_output).text, ref)

@@ -44,6 +44,7 @@ class ObjectTree:
         return row.node == ORPHANS and not row.is_link
 
     def _shown_edges(self, node: int) -> Sequence[Edge]:
+        # A leaf is spared the call of `edges_of`, which may be slow, and a place in the cache.
         if not self.graph.edges[node]:
             return ()
         if node not in self._edges:
@@ -69,7 +70,6 @@ class ObjectTree:
                 self.graph.has(target)
                 and self.tree.parent[target] == node
                 and self.tree.edge_name[target] == name
-                and target not in self.tree.slot_at
             )
             if not is_tree_edge:
                 return TreeRow(name, target, is_link=True)
@@ -82,6 +82,7 @@ class ObjectTree:
     def _slot_row(self, holder: int, slot: Slot) -> TreeRow:
         """Make a slot's row: under its variable its own row, and under its optimizer a link."""
         if holder == slot.variable:
+            # The tree places a node as this slot only if no edge or earlier slot reached it.
             is_shown_elsewhere = self.tree.slot_at.get(slot.node) is not slot
             return TreeRow(slot.name, slot.node, is_link=is_shown_elsewhere, is_slot=True)
         name = f"{slot.name} of {self.tree.path(slot.variable)}"

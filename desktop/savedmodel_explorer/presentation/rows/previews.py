@@ -24,6 +24,7 @@ def _hex_dump(data: bytes) -> str:
 
 
 def _normalize_newlines(text: str) -> str:
+    """Turn each CRLF or lone CR into LF, as reading a file in text mode does."""
     return io.StringIO(text, newline=None).read()
 
 

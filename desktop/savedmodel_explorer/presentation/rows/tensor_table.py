@@ -51,6 +51,7 @@ class TensorRow:
 
     def _figure(self, column: int) -> float | None:
         known = self.figures
+        # Strings and variants are only counted, so their figures of 0 would mean nothing.
         if not known or self.tensor.dtype in ("string", "variant"):
             return None
         attribute = list(FIGURES)[column - _FIRST_FIGURE]
