@@ -8,7 +8,8 @@ from make_samples import DOCS, sample_folder
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.loading import comparison_request
 from savedmodel_explorer.gui.shell import Application
-from savedmodel_explorer.gui.window.main_window import MainWindow, settle
+from savedmodel_explorer.gui.window.main_window import MainWindow
+from savedmodel_explorer.gui.window.settling import settle
 from savedmodel_explorer.system.settings import Settings
 
 

@@ -23,7 +23,7 @@ ABOUT_ONE_FORMAT = {
     "analysis/explaining/loading_rules.py",
     "analysis/folders/checking.py",
     "analysis/folders/contents.py",
-    "analysis/keras_releases/objections.py",
+    "analysis/keras_releases/refusals.py",
     "analysis/loaders/keras_loading.py",
     "analysis/loaders/loaders.py",
     "analysis/restore/keras_groups.py",

@@ -8,8 +8,8 @@ import os
 import signal
 import sys
 
-# Windows has no SIGHUP, which a closed terminal sends.
-ENDING_SIGNALS = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
+from savedmodel_explorer.base.jobs import ENDING_SIGNALS
+
 _SIGNAL_STATUS_BASE = 128
 """By the shells' convention, a program that a signal ends exits with this plus its number."""
 _ALLOCATIONS_PER_COLLECTION = 200_000

@@ -6,7 +6,7 @@ import weakref
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
-from savedmodel_explorer.schema import messages, op_table, reflection
+from savedmodel_explorer.schema import messages, op_table, reflection, text_pool
 from support import FIXTURES, table
 
 ROWS = table(FIXTURES / "tensorflow-2.22.tsv")
@@ -66,7 +66,7 @@ def test_a_version_between_tables_gets_its_neighbours(version, below, above):
     assert lower.name.startswith(below) and upper.name.startswith(above)
 
 
-@pytest.mark.parametrize("twin", [lambda message: message, reflection.text_pool().twin_of])
+@pytest.mark.parametrize("twin", [lambda message: message, text_pool.text_pool().twin_of])
 def test_no_message_class_is_ever_garbage(twin):
     node = twin(messages.SavedModel()).meta_graphs.add().graph_def.node.add()
     classes = [weakref.ref(type(one)) for one in (node, node.attr["a"].shape.dim.add())]

@@ -7,12 +7,12 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QTabBar
 
-from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.browsing import naming, resolving
 from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.run_map import Heatmap
-from savedmodel_explorer.gui.window.main_window import settle
+from savedmodel_explorer.gui.window.settling import settle
 from savedmodel_explorer.model.refs import ObjectRef
 from support import FAULTS, FAULTY, FIXTURES, MADE, TRUTH
 from support.building import copy_of, flip_byte
@@ -62,7 +62,7 @@ class User:
         return self.panel("Objects").stored
 
     def select(self, path):
-        self.page.session.select(naming.find_ref(self.page.document, path))
+        self.page.session.select(resolving.find_ref(self.page.document, path))
         self.wait()
 
     def click(self, view, text, column=0):

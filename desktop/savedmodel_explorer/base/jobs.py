@@ -4,10 +4,14 @@ Whoever starts work runs it inside a `Job`. The work calls this module's functio
 nothing when there is no job.
 """
 
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+ENDING_SIGNALS = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
+"""The signals that ask all work to end. They are picked by name, since Windows has no SIGHUP."""
 
 T = TypeVar("T")
 _ITEMS_PER_STEP = 64

@@ -26,7 +26,7 @@ from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, wr
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import REBUILDING, Edit, EditKind, RefusedEdit
 from savedmodel_explorer.editing.input_shapes import set_input_shape
-from savedmodel_explorer.editing.keras_files import fitting_name, write_keras_file
+from savedmodel_explorer.editing.keras_writing import fitting_name, write_keras_file
 from savedmodel_explorer.editing.rebuilding.rebuild import (
     note_cut,
     note_freeze,

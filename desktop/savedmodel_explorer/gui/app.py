@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from savedmodel_explorer.base import scratch
+from savedmodel_explorer.base.jobs import ENDING_SIGNALS
 from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
@@ -76,9 +77,8 @@ def run_window(
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     if not unattended:
         log_hard_crashes()
-    for number in signal.Signals:  # They are matched by name, since Windows has no SIGHUP.
-        if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            signal.signal(number, lambda *_: application.exit(_INTERRUPTED_STATUS))
+    for number in (signal.SIGINT, *ENDING_SIGNALS):
+        signal.signal(number, lambda *_: application.exit(_INTERRUPTED_STATUS))
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
@@ -99,7 +99,7 @@ def run_window(
 
         status = 0 if visit_everything(window) else 1
     elif screenshot:
-        from savedmodel_explorer.gui.window.main_window import settle
+        from savedmodel_explorer.gui.window.settling import settle
 
         settle(window)
         status = _save_screenshot(window, screenshot)

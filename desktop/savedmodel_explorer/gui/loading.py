@@ -152,13 +152,13 @@ def model_request(
             document = _open_source(located)
         opened = Opened(document, worker=worker, rival=rival)
         _prepare_first_paint(document, raw)
-        from savedmodel_explorer.analysis.browsing import naming
+        from savedmodel_explorer.analysis.browsing import resolving
 
         if bookmark:
-            opened.ref = naming.same_ref_in(bookmark.document, bookmark.ref, document)
+            opened.ref = resolving.same_ref_in(bookmark.document, bookmark.ref, document)
             opened.panels = bookmark.panels
         elif isinstance(select, str):
-            opened.ref = naming.find_ref(document, select)
+            opened.ref = resolving.find_ref(document, select)
             opened.warning = "" if opened.ref else f"Nothing here is called {select!r}."
         else:
             opened.ref = select

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.browsing import resolving
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.pictures.closed_boxes import ClosedBoxes
 from savedmodel_explorer.analysis.pictures.layout import Picture
@@ -75,7 +75,7 @@ def save_picture(
 ) -> ClosedBoxes:
     """Write a picture of the model, or of the part that `select` names, and return its boxes."""
     guard.require_outside(document.location, path)
-    ref = ModelRef() if select is None else naming.find_ref(document, select)
+    ref = ModelRef() if select is None else resolving.find_ref(document, select)
     if not ref:
         raise wrong_call(f"Nothing here is called {select!r}", "Name a layer, object or signature.")
     picture, closed = views.picture_of(document, ref)

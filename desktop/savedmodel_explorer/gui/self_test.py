@@ -11,7 +11,8 @@ from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.dialogs.paste import PasteDialog
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.pages.messages import FailurePage
-from savedmodel_explorer.gui.window.main_window import MainWindow, settle
+from savedmodel_explorer.gui.window.main_window import MainWindow
+from savedmodel_explorer.gui.window.settling import settle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref, SignatureRef
 

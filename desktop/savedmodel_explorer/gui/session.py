@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.browsing import resolving
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.base.child_calls import Caps, Stream
 from savedmodel_explorer.errors import ExplorerError
@@ -130,7 +130,7 @@ class Session(QObject):
 
     def select(self, ref: Ref, origin: object = None, panel: str = "") -> None:
         """Make `ref` the selection and add it to the history, or warn if the model lacks it."""
-        if not naming.exists(self.document, ref):
+        if not resolving.exists(self.document, ref):
             self.said.emit("The model points at this, but does not hold it.", Tone.WARNING)
             return
         if ref != self.ref:

@@ -1,6 +1,6 @@
 import pytest
 
-from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.browsing import naming, resolving
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import LayerRef, ModelRef
@@ -36,5 +36,5 @@ def test_an_overlong_id_names_no_object(digits):
 def test_a_layer_that_another_version_lacks_leads_to_its_model():
     document = open_document(MADE / "keras3-files" / "classifier.keras")
     kept = LayerRef((network_of(document).model.layers[1].name,))
-    assert naming.same_ref_in(document, kept, document) == kept
-    assert naming.same_ref_in(document, LayerRef(("removed",)), document) == ModelRef()
+    assert resolving.same_ref_in(document, kept, document) == kept
+    assert resolving.same_ref_in(document, LayerRef(("removed",)), document) == ModelRef()

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer.analysis.calls.expressions import parse_examples
+from savedmodel_explorer.analysis.calls.typed_examples import parse_examples
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask, call

@@ -1,6 +1,6 @@
 import pytest
 
-from savedmodel_explorer.analysis.browsing import naming, search
+from savedmodel_explorer.analysis.browsing import resolving, search
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef, OpRef
 from savedmodel_explorer.presentation.rows.inspection import inspect
@@ -42,7 +42,7 @@ def test_unknown_fields_and_enum_values_are_shown():
 
 def test_the_reverse_view_names_other_paths_and_captures():
     document = open_document(MADE / "cycles-and-sharing")
-    rows = cells(document, naming.find_ref(document, "tied_kernel"))
+    rows = cells(document, resolving.find_ref(document, "tied_kernel"))
     assert {"hidden/kernel", "serve", f"tied_kernel{VALUE}"} <= {row[1] for row in rows}
 
 

@@ -13,11 +13,7 @@ from typing import Any
 import numpy as np
 
 from savedmodel_explorer.analysis.calls import sentences
-from savedmodel_explorer.analysis.calls.expressions import (
-    MOST_ELEMENTS,
-    parse_examples,
-    parse_expression,
-)
+from savedmodel_explorer.analysis.calls.expressions import MOST_ELEMENTS, parse_expression
 from savedmodel_explorer.analysis.calls.given import (
     ANY_INPUT,
     Examples,
@@ -27,6 +23,7 @@ from savedmodel_explorer.analysis.calls.given import (
 )
 from savedmodel_explorer.analysis.calls.rows import Rows, read_text
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.analysis.calls.typed_examples import parse_examples
 from savedmodel_explorer.base.text import counted, listed, natural_key, shape_text
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from savedmodel_explorer.analysis.calls.expressions import serialized_example
 from savedmodel_explorer.analysis.calls.sample import SampleInput
+from savedmodel_explorer.analysis.calls.typed_examples import serialized_example
 from savedmodel_explorer.base.text import counted, listed, shorten, type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
-from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
+from savedmodel_explorer.analysis.keras_releases.objections import Remedy
+from savedmodel_explorer.analysis.keras_releases.refusals import keras_objections
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.keras_file import KerasForm

@@ -7,6 +7,7 @@ from savedmodel_explorer.analysis.checks import (
     cycles,
     data,
     devices,
+    extra_bytes,
     keras_files,
     keras_weights,
     leftovers,
@@ -109,7 +110,7 @@ CHECKS = (
     Check("temporary files", leftovers.temporary_files, formats=_WRITTEN_IN_PLACE),
     Check("other formats", leftovers.other_formats, formats=_EXPORTS),
     Check("batch size", serving.batch_size),
-    Check("training state and duplicates", serving.extra_bytes, formats=_EXPORTS),
+    Check("training state and duplicates", extra_bytes.extra_bytes, formats=_EXPORTS),
 )
 
 

@@ -5,11 +5,8 @@ from collections.abc import Iterator
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
-from savedmodel_explorer.analysis.keras_releases.objections import (
-    Objection,
-    Remedy,
-    keras_objections,
-)
+from savedmodel_explorer.analysis.keras_releases.objections import Objection, Remedy
+from savedmodel_explorer.analysis.keras_releases.refusals import keras_objections
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import LayerRef

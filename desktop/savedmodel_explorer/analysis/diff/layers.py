@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 
-from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, pair_renumbered
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.objects import flattened
 from savedmodel_explorer.analysis.diff.pairing import NO_NODE, Pairing
+from savedmodel_explorer.analysis.diff.renumbering import pair_renumbered
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Container, Iterator
 from typing import Any
 
-from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.renumbering import without_numbering
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig

@@ -6,15 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from savedmodel_explorer.analysis.diff.change import (
-    Area,
-    Change,
-    ChangeKind,
-    pair_keys,
-    without_numbering,
-)
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.labels import Label
 from savedmodel_explorer.analysis.diff.parting import Partings
+from savedmodel_explorer.analysis.diff.renumbering import pair_keys, without_numbering
 from savedmodel_explorer.analysis.diff.side import INPUT, Side
 from savedmodel_explorer.analysis.diff.terms import Evaluator, Term
 from savedmodel_explorer.base import jobs

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from savedmodel_explorer.analysis.diff.change import pair_renumbered
+from savedmodel_explorer.analysis.diff.renumbering import pair_renumbered
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats.keras.pretrained import HUB_INDEX, HUB_WEIGHTS
 from savedmodel_explorer.locating.location import KIND_NAMES

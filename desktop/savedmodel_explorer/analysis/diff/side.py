@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from savedmodel_explorer.analysis.diff.change import without_numbering
 from savedmodel_explorer.analysis.diff.labels import constant_text, op_label
+from savedmodel_explorer.analysis.diff.renumbering import without_numbering
 from savedmodel_explorer.analysis.diff.terms import AFTER, OUTPUT, Evaluator, Term, Terms
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flows

@@ -4,12 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from savedmodel_explorer.analysis.diff.change import (
-    Area,
-    Change,
-    ChangeKind,
-    pair_keys,
-)
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.renumbering import pair_keys
 from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature, example_inputs

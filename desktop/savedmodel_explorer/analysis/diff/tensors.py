@@ -4,8 +4,9 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
-from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.pairing import Pairing
+from savedmodel_explorer.analysis.diff.renumbering import without_numbering
 from savedmodel_explorer.analysis.tensors.cells import element_text
 from savedmodel_explorer.analysis.tensors.difference import figures_text, value_difference
 from savedmodel_explorer.analysis.tensors.statistics import sha256

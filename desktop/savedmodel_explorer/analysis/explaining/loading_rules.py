@@ -8,7 +8,7 @@ from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.analysis.checks.op_uses import uses
 from savedmodel_explorer.analysis.checks.runner import damaged_values
-from savedmodel_explorer.analysis.diff.change import without_numbering
+from savedmodel_explorer.analysis.diff.renumbering import without_numbering
 from savedmodel_explorer.analysis.explaining.facts import (
     Cause,
     Explain,

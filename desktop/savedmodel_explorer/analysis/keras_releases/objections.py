@@ -10,10 +10,7 @@ from typing import Any
 
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, Package, package_of_entry
 from savedmodel_explorer.analysis.safety.op_effects import is_absent
-from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.base.text import shorten
-from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
-from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import (
     LayerConfig,
     as_dict,
@@ -21,10 +18,9 @@ from savedmodel_explorer.model.keras.config import (
     only_borrows_its_name,
 )
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
 
-_MODELS = ("Functional", "Model", "Sequential")
+MODEL_CLASSES = ("Functional", "Model", "Sequential")
 _DATA_CLASS = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
 """Matches a class_name that marks a plain value, such as __tuple__, and no layer."""
 _POLICY_CLASS = re.compile(r"\w*Policy(Map)?")
@@ -59,8 +55,6 @@ _KERAS_3_MODEL_MODULE = re.compile(r"\.models\.")
 """Matches within the module of a Keras 3 model, such as keras.src.models.functional."""
 _TF_NN_MODULE = re.compile(r"\.(gen_)?nn_(ops|impl)$")
 """Matches the end of the modules that define the functions of tf.nn."""
-_LAYER_EDGE = re.compile(r"layer-\d+")
-"""Matches the name of an edge from a model to one of its layers, in the object graph."""
 
 
 class Remedy(StrEnum):
@@ -167,7 +161,7 @@ class Judge:
                     continue
                 # A Custom>Adam may be the author's own class, whose arguments may all matter.
                 # What a model can drop is a needless list, which is no argument.
-                if not LayerConfig(entry).is_custom and entry["class_name"] not in _MODELS:
+                if not LayerConfig(entry).is_custom and entry["class_name"] not in MODEL_CLASSES:
                     spare.append((entry, objection.name))
         return spare
 
@@ -190,7 +184,7 @@ class Judge:
             yield Objection("it takes no slash in the name of a layer", name=name)
         if class_name == "function":
             yield from self._judge_function_entry(entry)
-        elif class_name in _MODELS:
+        elif class_name in MODEL_CLASSES:
             yield from self._judge_model(entry)
         elif _POLICY_CLASS.fullmatch(class_name):
             if not self._has_policy(class_name, entry):
@@ -354,82 +348,3 @@ class Judge:
         # The reader of an .h5 takes a single axis out of its list.
         if self.is_keras_3 and has_axes and not is_legacy:
             yield Objection(f"its {name} takes one axis, and not a list", name="axis")
-
-
-def can_drop_arguments(file: KerasFile) -> bool:
-    """Say whether a file is of a kind that leaving out spare arguments can mend.
-
-    Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of them.
-    """
-    is_from_keras_3 = file.form == KerasForm.ARCHIVE and file.version.startswith("3")
-    return is_from_keras_3 or file.form == KerasForm.HDF5
-
-
-def _is_untraced(graph: ObjectGraph, layer: int) -> bool:
-    """Say whether a layer was saved without the trace of its call, which keras_api may hold."""
-    holders = (layer, graph.child(layer, "keras_api"))
-    trace = "call_and_return_conditional_losses"
-    return all(holder is None or graph.child(holder, trace) is None for holder in holders)
-
-
-def _untraced_layers(document: Document) -> Iterator[Objection]:
-    """Yield an objection for each custom layer of an export that was saved without traces.
-
-    Keras rebuilds a model by calling its layers, so it needs a trace where it lacks the class.
-    """
-    graph = document.objects
-    pending = deque([ROOT])
-    seen = {ROOT}
-    while pending:
-        holder = pending.popleft()
-        if as_dict(graph.config(holder)).get("class_name") not in _MODELS:
-            continue
-        layers = (node for name, node in graph.edges[holder] if _LAYER_EDGE.fullmatch(name))
-        for node in layers:
-            # A layer without metadata counts as a stock one, and so draws no objection.
-            name = str(as_dict(graph.config(node)).get("class_name", "Layer"))
-            if name in _MODELS:
-                if node not in seen:
-                    seen.add(node)
-                    pending.append(node)
-            elif not is_stock_class(name) and _is_untraced(graph, node):
-                text = f"the class {name} is the author's own, and was saved without traces"
-                yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
-
-
-@once_per_owner
-def _known_objections(_: Document) -> dict[KerasRelease, list[Objection]]:
-    """Return a document's cache of objections, which starts empty."""
-    return {}
-
-
-def keras_objections(document: Document, release: KerasRelease) -> list[Objection]:
-    """List the reasons for which a release refuses the model. Each release is asked once."""
-    known = _known_objections(document)
-    if release not in known:
-        known[release] = _find_objections(document, release)
-    return list(known[release])
-
-
-def _find_objections(document: Document, release: KerasRelease) -> list[Objection]:
-    if not (file := document.keras_file):
-        # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
-        config = as_dict(document.objects.config(ROOT))
-        training = {"training_config": config.get("training_config")}
-        return [*Judge(release, is_legacy=True).objections(training), *_untraced_layers(document)]
-    is_legacy = file.form not in (KerasForm.ARCHIVE, KerasForm.FOLDER)
-    objections = Judge(release, is_legacy).objections(file.config)
-    # `edit --fix` mends a configuration only for Keras 3, and only in some kinds of file.
-    if release.generation != 3 or not can_drop_arguments(file):
-        for index, objection in enumerate(objections):
-            if objection.remedy == Remedy.DROP:
-                objections[index] = replace(objection, remedy=Remedy.NONE)
-    h5_name, _, npz_name = WEIGHTS_NAMES
-    if npz_name in file.members and h5_name not in file.members:
-        objections.append(Objection("it does not read weights in the npz form"))
-    if file.has_backslashes:
-        objections.append(Objection("its weights have Windows names", Remedy.DROP))
-    is_older = any(group.startswith("_layer_checkpoint") for group in file.groups)
-    if is_older and release.generation == 3:
-        objections.append(Objection("its weights are laid out as in Keras 2.13 and 2.14"))
-    return objections

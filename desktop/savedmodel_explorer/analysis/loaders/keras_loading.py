@@ -4,12 +4,8 @@ import builtins
 import keyword
 import re
 
-from savedmodel_explorer.analysis.keras_releases.objections import (
-    Judge,
-    Objection,
-    Remedy,
-    keras_objections,
-)
+from savedmodel_explorer.analysis.keras_releases.objections import Judge, Objection, Remedy
+from savedmodel_explorer.analysis.keras_releases.refusals import keras_objections
 from savedmodel_explorer.analysis.loaders.loader import MENDABLE, Loading
 from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.browsing import naming, relations, resolving
 from savedmodel_explorer.analysis.pictures.closed_boxes import ClosedBoxes, closed_boxes
 from savedmodel_explorer.analysis.pictures.diagram import Diagram
 from savedmodel_explorer.analysis.pictures.layer_diagram import (
@@ -67,7 +67,7 @@ class View:
 
 def objects_view(document: Document, ref: Ref) -> View:
     """Return the view of the objects around a selection, or around the root if it has no node."""
-    node = naming.node_of(document, ref)
+    node = resolving.node_of(document, ref)
     return View(ROOT) if node is None else View(node, str(node))
 
 
@@ -76,7 +76,7 @@ def architecture_view(document: Document, ref: Ref) -> View:
     path: tuple[str, ...] | None = None
     if isinstance(ref, LayerRef):
         path = ref.path
-    elif (node := naming.node_of(document, ref)) is not None:
+    elif (node := resolving.node_of(document, ref)) is not None:
         path = layer_paths(document).get(node)
     return View(Architecture(), box_id(path) if path else None)
 
@@ -88,7 +88,7 @@ def view_for(document: Document, ref: Ref) -> View:
         view = architecture_view(document, ref)
         if view.focus or isinstance(ref, ModelRef | FileRef | TokenRef) or ref == ObjectRef(ROOT):
             return view
-    node = naming.node_of(document, ref)
+    node = resolving.node_of(document, ref)
     if node is not None:
         info = graph.info(node)
         saved = document.saved_objects

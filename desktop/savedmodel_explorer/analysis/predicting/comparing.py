@@ -7,7 +7,7 @@ import numpy as np
 
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.given import Given
-from savedmodel_explorer.analysis.diff.change import pair_renumbered
+from savedmodel_explorer.analysis.diff.renumbering import pair_renumbered
 from savedmodel_explorer.analysis.predicting.prediction import Comparison, Gap, LayerPath
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.analysis.tensors.statistics import as_real

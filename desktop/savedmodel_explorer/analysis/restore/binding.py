@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
-from savedmodel_explorer.model.objects.saved import pair_by_edges
+from savedmodel_explorer.model.objects.pairing import pair_by_edges
 
 
 @dataclass

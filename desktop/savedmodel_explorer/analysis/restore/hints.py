@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from itertools import islice, product
 
 from savedmodel_explorer.analysis.browsing.naming import python_expression
-from savedmodel_explorer.analysis.diff.change import pair_renumbered, without_numbering
+from savedmodel_explorer.analysis.diff.renumbering import pair_renumbered, without_numbering
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Hint, Method, Outcome
 from savedmodel_explorer.base.text import counted, listed

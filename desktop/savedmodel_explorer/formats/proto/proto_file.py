@@ -12,6 +12,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, limits, sniff
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.schema import reflection, wire
+from savedmodel_explorer.schema.text_pool import text_pool
 
 CORRUPT = "model-file-corrupt"
 _SALVAGE_DEPTH = 8
@@ -115,7 +116,7 @@ def parse_text(message: Message, data: bytes, path: Path) -> None:
     if (text := files.decode_text(data)) is None:
         raise damage.diagnose(path, data, CORRUPT, "is not protobuf text: it holds binary data")
     # Our schema keeps functions as bytes, so the text is parsed into a twin that does not.
-    pool: Any = reflection.text_pool()
+    pool: Any = text_pool()
     twin = pool.twin_of(message)
     failure = ""
     lines = io.StringIO(text, newline=None)  # With None, a lone CR ends a line too.

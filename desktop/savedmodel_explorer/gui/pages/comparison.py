@@ -6,7 +6,7 @@ from pathlib import Path
 from savedmodel_explorer.analysis.diff.change import Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.tensors.difference import Difference, can_subtract
-from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
+from savedmodel_explorer.analysis.tensors.selection import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import Again, Request, comparison_request
@@ -24,7 +24,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.blocks.comparison import by_block, change_blocks
 from savedmodel_explorer.presentation.report import save_comparison
-from savedmodel_explorer.presentation.rows import changes
+from savedmodel_explorer.presentation.rows import changes, side_by_side
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
@@ -46,7 +46,7 @@ def _fields_and_difference(sides: Sides) -> tuple[list[list[Entry]], list[Tensor
     old_fields, new_fields = [
         inspect(document, ref).entries if ref else [] for document, ref in sides
     ]
-    old_marked, new_marked, _differs = changes.mark_differences(old_fields, new_fields)
+    old_marked, new_marked, _differs = side_by_side.mark_differences(old_fields, new_fields)
     old, new = [_first_tensor(document, ref) for document, ref in sides]
     subtracted: list[Tensor] = []
     if old is not None and new is not None and can_subtract(old, new):

@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QStackedWidget
 
-from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.browsing import naming, relations, resolving
 from savedmodel_explorer.analysis.pictures.overlays import Overlay
 from savedmodel_explorer.analysis.safety.risk import ScanVerdict, verdict_on
 from savedmodel_explorer.analysis.summary import overview
@@ -149,7 +149,7 @@ class DocumentPage(Page):
         ref = other.session.ref
         # Both pages show one model, and looking a layer up would build its network on this thread.
         if not isinstance(ref, LayerRef):
-            ref = naming.same_ref_in(other.document, ref, self.document)
+            ref = resolving.same_ref_in(other.document, ref, self.document)
         self.session.select(ref)
 
     def _reopen_as(self, source: Location | Document) -> None:

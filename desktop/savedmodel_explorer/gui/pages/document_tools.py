@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QApplication, QWidget
 
-from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.browsing import naming, relations, resolving
 from savedmodel_explorer.analysis.loaders.loader import best_code
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
@@ -40,7 +40,7 @@ class DocumentTools:
 
     def _copy_python(self) -> None:
         document = self._session.document
-        node = naming.node_of(document, self._session.ref)
+        node = resolving.node_of(document, self._session.ref)
         if node is not None and (text := naming.python_expression(document, node)):
             self.copy(text)
         else:
@@ -115,7 +115,7 @@ class DocumentTools:
         document, ref = self._session.document, self._session.ref
         if key := relations.signature_key(document, ref):
             self.edit(Edit(EditKind(f"{verb}-signature"), key))
-        elif (node := naming.node_of(document, ref)) is not None:
+        elif (node := resolving.node_of(document, ref)) is not None:
             self.edit(Edit(EditKind(f"{verb}-object"), document.tree.path(node)))
 
     def commands(self) -> Commands:

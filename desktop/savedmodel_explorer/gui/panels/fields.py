@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit
 
-from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
+from savedmodel_explorer.analysis.tensors.selection import may_have_values, tensors_of
 from savedmodel_explorer.base.text import shorten, shorten_middle, size_text
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
-from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.browsing import relations, resolving
 from savedmodel_explorer.gui.adapters.object_model import ObjectTreeModel
 from savedmodel_explorer.gui.adapters.roles import Index
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -128,11 +128,11 @@ class ObjectsPanel(Panel):
         self.session.tasks.drop(slot)
         # The node of a layer or a tensor can be slow to find, so other refs go to a thread.
         if isinstance(ref, ObjectRef):
-            self._reveal(naming.node_of(document, ref))
+            self._reveal(resolving.node_of(document, ref))
         elif isinstance(ref, SignatureRef):
             self._reveal(relations.signature_node(document, ref.key))
         else:
-            find = partial(naming.node_of, document, ref)
+            find = partial(resolving.node_of, document, ref)
             self.session.tasks.start(slot, find, self._reveal, self.session.complain, quiet=True)
 
     def _reveal(self, node: int | None) -> None:

@@ -1,6 +1,6 @@
 """List the panels. A new one is a module in this package and a line below."""
 
-from savedmodel_explorer.analysis.tensors.values import may_have_values
+from savedmodel_explorer.analysis.tensors.selection import may_have_values
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.gui.panels.panel import PanelKind
 from savedmodel_explorer.model.document import Document

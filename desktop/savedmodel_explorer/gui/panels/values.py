@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from savedmodel_explorer.analysis.tensors.values import tensors_of
+from savedmodel_explorer.analysis.tensors.selection import tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session

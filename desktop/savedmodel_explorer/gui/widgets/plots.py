@@ -13,7 +13,7 @@ from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.basics import column
-from savedmodel_explorer.presentation.picture_style import (
+from savedmodel_explorer.presentation.colour_maps import (
     AUTOMATIC,
     COLOUR_MAPS,
     DIVERGING,

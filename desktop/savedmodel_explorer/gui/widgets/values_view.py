@@ -29,7 +29,7 @@ from savedmodel_explorer.gui.widgets.plot_loading import plot_importer
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
-from savedmodel_explorer.presentation.picture_style import AUTOMATIC, COLOUR_MAPS
+from savedmodel_explorer.presentation.colour_maps import AUTOMATIC, COLOUR_MAPS
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import dtypes
 

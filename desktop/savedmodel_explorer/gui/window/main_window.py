@@ -1,17 +1,15 @@
 """The main window carries out the menu items that belong to no page."""
 
 import os
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QMenu
 
 from savedmodel_explorer.base.bundled import EXAMPLE
-from savedmodel_explorer.gui import loading, tasks, theme
+from savedmodel_explorer.gui import loading, theme
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Commands, menu_text
 from savedmodel_explorer.gui.window.menus import shortcuts
@@ -28,9 +26,6 @@ Pairing = Callable[["Document", "Document | Location | str"], loading.Request]
 
 _LONGEST_RECENT_PATH = 79
 _MOST_CHECKPOINTS_IN_MENU = 20
-_IDLE_ROUNDS_TO_SETTLE = 3
-"""One idle round is too few, since an event that is still queued may start more work."""
-_POLL_SECONDS = 0.002
 
 
 class MainWindow(TabbedWindow):
@@ -214,18 +209,3 @@ def _compare_oldest_first(
 def _copy_from_focus() -> None:
     if copy := getattr(QApplication.focusWidget(), "copy", None):
         copy()
-
-
-def settle(window: MainWindow, seconds: float = 120) -> None:
-    """Run the event loop until nothing is left to do."""
-    deadline = time.monotonic() + seconds
-    idle_rounds = 0
-    while idle_rounds < _IDLE_ROUNDS_TO_SETTLE:
-        QApplication.processEvents()
-        # `processEvents` alone does not carry out `deleteLater`.
-        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        idle = tasks.all_idle() and not any(tab.is_waiting for tab in window.all_tabs())
-        idle_rounds = idle_rounds + 1 if idle else 0
-        if time.monotonic() > deadline:
-            raise TimeoutError("The window is still busy")
-        time.sleep(0 if idle else _POLL_SECONDS)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from savedmodel_explorer.inference.declaring import Value, require
-from savedmodel_explorer.inference.kernels.arithmetic import matmul
+from savedmodel_explorer.inference.kernels.products import matmul
 from savedmodel_explorer.inference.kernels.shaping import pad
 
 Widths = Sequence[Sequence[int]]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from savedmodel_explorer.inference.declaring import Unsupported, Value
-from savedmodel_explorer.inference.kernels.arithmetic import matmul
+from savedmodel_explorer.inference.kernels.products import matmul
 from savedmodel_explorer.inference.layers.core import ZEROED_SOFTMAX_FROM, masked_softmax
 from savedmodel_explorer.inference.layers.table import Run, layer, per_axis
 

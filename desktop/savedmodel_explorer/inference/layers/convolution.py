@@ -8,8 +8,9 @@ import numpy as np
 
 from savedmodel_explorer.inference.declaring import Function, Unsupported, Value, require
 from savedmodel_explorer.inference.kernels import windows
-from savedmodel_explorer.inference.kernels.arithmetic import matmul, mean
+from savedmodel_explorer.inference.kernels.arithmetic import mean
 from savedmodel_explorer.inference.kernels.convolution import with_channels_last
+from savedmodel_explorer.inference.kernels.products import matmul
 from savedmodel_explorer.inference.kernels.windows import Window
 from savedmodel_explorer.inference.layers.table import DataFormat, Run, layer, per_axis
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from savedmodel_explorer.inference.declaring import Function, Value
-from savedmodel_explorer.inference.kernels import arithmetic
-from savedmodel_explorer.inference.kernels.arithmetic import matmul
+from savedmodel_explorer.inference.kernels import arithmetic, products
 from savedmodel_explorer.inference.kernels.indexing import gather
+from savedmodel_explorer.inference.kernels.products import matmul
 from savedmodel_explorer.inference.layers.table import EPSILON, Run, layer
 
 ZEROED_SOFTMAX_FROM = (3, 10)
@@ -35,7 +35,7 @@ def _unaugmented(run: Run, x: Value, **any_settings: Any) -> Value:
 
 def project(run: Run, x: Value, weights: Value, use_bias: bool) -> Value:
     """Multiply the input by a matrix, and add the layer's bias if it has one."""
-    result = arithmetic.matmul(run.floats(x), weights)
+    result = matmul(run.floats(x), weights)
     if use_bias:
         result += run.weight("bias", "b")
     return result
@@ -48,7 +48,7 @@ def _dense(run: Run, x: Value, *, units: int, activation: Function, use_bias: bo
         return activation(project(run, x, weights, use_bias))
     # An int8 layer quantizes each row of its input too.
     scale = _INT8_MAX / (np.abs(x).max(-1, keepdims=True) + EPSILON)
-    product = arithmetic.matmul(np.rint(x * scale), weights.astype(np.float32))
+    product = matmul(np.rint(x * scale), weights.astype(np.float32))
     result = product / (scale * run.weight("kernel_scale"))
     return activation(result + run.weight("bias") if use_bias else result)
 
@@ -63,7 +63,7 @@ def _einsum_dense(
     activation: Function,
     bias_axes: str | None = None,
 ) -> Value:
-    result = arithmetic.einsum(run.floats(x), run.weight("kernel"), equation=equation)
+    result = products.einsum(run.floats(x), run.weight("kernel"), equation=equation)
     return activation(result + run.weight("bias") if bias_axes else result)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from savedmodel_explorer.inference.declaring import Value, require
-from savedmodel_explorer.inference.kernels.arithmetic import einsum
+from savedmodel_explorer.inference.kernels.products import einsum
 from savedmodel_explorer.inference.layers.normalization import unit_length
 from savedmodel_explorer.inference.layers.table import Run, layer, per_axis
 

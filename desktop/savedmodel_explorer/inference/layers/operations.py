@@ -9,7 +9,14 @@ from typing import Any, Literal
 import numpy as np
 
 from savedmodel_explorer.inference.declaring import Function, Unsupported, Value, parameters_of
-from savedmodel_explorer.inference.kernels import KERNELS, arithmetic, images, indexing, shaping
+from savedmodel_explorer.inference.kernels import (
+    KERNELS,
+    arithmetic,
+    images,
+    indexing,
+    products,
+    shaping,
+)
 from savedmodel_explorer.inference.layers.activations import ACTIVATIONS, gelu
 from savedmodel_explorer.inference.layers.normalization import unit_length
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
@@ -94,7 +101,7 @@ def _item(x: Value, key: Any) -> Value:
 
 def _matmul(x: Value, y: Value, transpose_a: bool = False, transpose_b: bool = False) -> Value:
     x, y = _tensor(x, y), _tensor(y, x)
-    return arithmetic.matmul(
+    return products.matmul(
         x.swapaxes(-1, -2) if transpose_a else x, y.swapaxes(-1, -2) if transpose_b else y
     )
 
@@ -206,7 +213,7 @@ _OPERATIONS: dict[str, Function] = {
     "gather": lambda x, indices, axis=None, batch_dims=0: indexing.gather(
         _tensor(x), _tensor(indices), batch_dims if axis is None else axis, batch_dims=batch_dims
     ),
-    "einsum": lambda *operands, equation: arithmetic.einsum(*operands, equation=equation),
+    "einsum": lambda *operands, equation: products.einsum(*operands, equation=equation),
     "depthtospace": lambda x, block_size: shaping.depth_to_space(
         x, block_size=block_size, data_format="NHWC"
     ),

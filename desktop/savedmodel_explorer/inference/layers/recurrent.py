@@ -7,7 +7,7 @@ import numpy as np
 
 from savedmodel_explorer.inference.declaring import Function, Unsupported, Value
 from savedmodel_explorer.inference.kernels import windows
-from savedmodel_explorer.inference.kernels.arithmetic import matmul
+from savedmodel_explorer.inference.kernels.products import matmul
 from savedmodel_explorer.inference.layers.convolution import window_of
 from savedmodel_explorer.inference.layers.table import Run, layer
 

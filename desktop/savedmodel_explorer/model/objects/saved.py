@@ -1,23 +1,19 @@
 """Read the object graph of a SavedModel, and join it to its checkpoint's."""
 
 import json
-from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from sys import intern
 from typing import Any
 
-from savedmodel_explorer.base import jobs
 from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
 from savedmodel_explorer.model.objects.graph import (
     CONTAINERS,
-    ROOT,
-    ObjectGraph,
     ObjectInfo,
     ObjectKind,
     StoredGraph,
 )
-from savedmodel_explorer.model.walks import drain
+from savedmodel_explorer.model.objects.pairing import join
 from savedmodel_explorer.schema import dtypes, messages
 
 _KINDS = {
@@ -39,7 +35,6 @@ _IDENTIFIERS = {
     "_tf_keras_metric": ObjectKind.METRIC,
 }
 _PLAIN_IDENTIFIERS = ("_generic_user_object", "")
-_UNPAIRED = -1
 
 
 def parsed_json(text: str) -> Any:
@@ -48,54 +43,6 @@ def parsed_json(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return None
-
-
-def pair_by_edges(
-    ours: ObjectGraph, theirs: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)
-) -> dict[int, int]:
-    """Map our nodes to theirs, by following edges of the same name from `start`.
-
-    A node pairs once, with the first that an equal edge name leads to. Ids may differ.
-    """
-    our_start, their_start = start
-    pairs = {our_start: their_start}
-    pending = deque([our_start])
-    our_count, their_count = len(ours), len(theirs)
-    our_edges, their_edges = ours.edges, theirs.edges
-    for node in jobs.each(drain(pending)):
-        if edges := our_edges[node]:
-            if edges == their_edges[pairs[node]]:
-                # Two graphs of one model are mostly equal, and can share the memory.
-                their_edges[pairs[node]] = edges
-            by_name = dict(their_edges[pairs[node]])
-            for name, child in edges:
-                other = by_name.get(name, _UNPAIRED)
-                if child not in pairs and 0 <= child < our_count and 0 <= other < their_count:
-                    pairs[child] = other
-                    pending.append(child)
-    return pairs
-
-
-def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
-    """Map our nodes to the same objects in another graph, slots included.
-
-    Slots have no edges, and pair by their optimizer, variable and name.
-    """
-    pairs = pair_by_edges(ours, theirs)
-    # This saves indexing their slots.
-    if not ours.slots:
-        return pairs
-    their_slots = {(slot.optimizer, slot.variable, slot.name): slot.node for slot in theirs.slots}
-    for slot in ours.slots:
-        wanted = (
-            pairs.get(slot.optimizer, _UNPAIRED),
-            pairs.get(slot.variable, _UNPAIRED),
-            slot.name,
-        )
-        other = their_slots.get(wanted, _UNPAIRED)
-        if ours.has(slot.node) and theirs.has(other):
-            pairs.setdefault(slot.node, other)
-    return pairs
 
 
 class SavedObjects(StoredGraph):

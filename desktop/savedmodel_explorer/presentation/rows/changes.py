@@ -1,7 +1,5 @@
 """Lay the changes of a comparison out as one tree."""
 
-from collections.abc import Sequence
-
 from savedmodel_explorer.analysis.diff.change import AREAS, Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.base.text import counted, listed
@@ -21,10 +19,6 @@ _AREA_TITLES = {
 }
 _DEEPEST = 24
 """The most levels of nesting. The rest of a longer path stays in one name."""
-_MOST_FIELDS = 60
-"""The most children of an entry that are still compared one by one."""
-_MOST_LEVELS_COMPARED = 5
-"""A deeper comparison would mark more fields, but would have to build their lazy entries."""
 _MOST_CHANGES_EXPANDED = 200
 _MOST_OBJECT_CHANGES_EXPANDED = 12
 """Fewer than for other areas, since the objects would push the tensors out of sight."""
@@ -114,45 +108,6 @@ def _without_repeats(comparison: Comparison) -> list[Change]:
     return [
         change for change in changes if change.area != "object" or not is_told_elsewhere(change)
     ]
-
-
-def _value_of(entry: Entry) -> str | None:
-    return entry.cells[1] if len(entry.cells) > 1 else None
-
-
-def _has_few_children(entry: Entry) -> bool:
-    return 0 < len(entry.children) <= _MOST_FIELDS
-
-
-def mark_differences(
-    old: Sequence[Entry], new: Sequence[Entry], depth: int = _MOST_LEVELS_COMPARED
-) -> tuple[list[Entry], list[Entry], bool]:
-    """Colour the fields that differ between two outlines, and expand the entries above them.
-
-    Return both outlines as lists, and whether they differ. Entries are paired by name.
-    """
-    old_entries, new_entries = list(old), list(new)
-    # The order is reversed so that the first of several entries with one name wins.
-    new_by_name = {entry.cells[0]: entry for entry in reversed(new_entries)}
-    differs = False
-    for entry in old_entries:
-        other = new_by_name.pop(entry.cells[0], None)
-        if other is None:
-            differs = True
-            continue
-        differs_below = False
-        if depth and _has_few_children(entry) and _has_few_children(other):
-            entry.children, other.children, differs_below = mark_differences(
-                entry.children, other.children, depth - 1
-            )
-        entry.expanded = other.expanded = differs_below
-        is_changed = _value_of(entry) != _value_of(other)
-        if is_changed:
-            entry.tone = other.tone = Tone.CHANGED
-        if differs_below or is_changed:
-            differs = True
-    has_added_entries = len(new) > len(old)
-    return old_entries, new_entries, differs or has_added_entries
 
 
 def merged_tree(comparison: Comparison) -> list[Entry]:

@@ -1,6 +1,6 @@
 """Tell which rows of the object tree a report's findings concern."""
 
-from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.browsing import relations, resolving
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.finding import Report
 from savedmodel_explorer.model.document import Document
@@ -20,7 +20,7 @@ def _node_of(document: Document, ref: Ref) -> int | None:
         if asset is not None:
             wanted = ObjectInfo(ObjectKind.ASSET, name=asset.filename)
             return next((node for node in range(len(graph)) if graph.info(node) == wanted), None)
-    return naming.node_of(document, ref)
+    return resolving.node_of(document, ref)
 
 
 def marks(document: Document, report: Report) -> Marks:
