@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -103,3 +104,19 @@ def test_request_finds_the_export_beside_the_checkpoints(tmp_path):
 def test_a_long_name_in_another_script_can_be_written(tmp_path):
     out = tmp_path / ("模" * 82 + ".npz")
     assert call("tensors", MADE / "debug-info", "--out", out).status == 0 and out.exists()
+
+
+@pytest.mark.parametrize(
+    ("second", "converts"),
+    [(MADE / "debug-info", True), (MADE / "text-lookup", False), (None, None)],
+)
+def test_a_folder_converts_only_if_each_of_its_models_does(second, converts, tmp_path):
+    shutil.copytree(MADE / "debug-info", tmp_path / "a")
+    shutil.copytree(second or MADE / "debug-info", tmp_path / "b")
+    if not second:
+        (tmp_path / "b" / "saved_model.pb").write_bytes(b"")
+    verdict = ask("check", tmp_path, "--for", "tflite", "--quick")["converters"]["tflite"]
+    assert (verdict["converts"], verdict["code"]) == (converts, None)
+    reasons = [obstacle["why"] for obstacle in verdict["obstacles"]] + verdict["unknown"]
+    assert bool(reasons) != bool(converts)
+    assert all(reason.startswith(f"{tmp_path / 'b'}: ") for reason in reasons)

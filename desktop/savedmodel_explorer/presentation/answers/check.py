@@ -1,5 +1,6 @@
 """Write the JSON of `check`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from savedmodel_explorer.analysis.browsing.naming import ref_text
@@ -110,9 +111,24 @@ def obstacles_json(conversions: Mapping[Converter, Conversion]) -> list[Json]:
     return rows
 
 
+def _merge_conversions(by_model: Mapping[str, Conversion]) -> Conversion:
+    """Make one verdict on several models, in which each reason begins with its model's path."""
+    if len(by_model) == 1:
+        return next(iter(by_model.values()))
+    merged = Conversion()
+    for model, conversion in by_model.items():
+        merged.obstacles += [
+            obstacle._replace(why=f"{model}: {obstacle.why}") for obstacle in conversion.obstacles
+        ]
+        merged.unknown += [f"{model}: {what}" for what in conversion.unknown]
+        merged.warnings += [f"{model}: {warning}" for warning in conversion.warnings]
+    return merged
+
+
 def check_json(results: Iterable[Checked]) -> Json:
     """Merge the reports on several models into one answer, whose findings name their model."""
     answer: Json = {"findings": [], "not_run": [], "notes": [], "models": []}
+    verdicts: dict[Converter, dict[str, Conversion]] = defaultdict(dict)
     for checked in results:
         report = checked.report
         model = str(checked.location.shown_path)
@@ -125,7 +141,14 @@ def check_json(results: Iterable[Checked]) -> Json:
             answer["models"].append(model)
         # The first result is for what the path itself opens. For a folder, it has no loaders.
         answer.setdefault("loaders", loaders_json(checked.loaders) or None)
-        if report.conversions:
-            # Of several models, only the first has its verdicts here.
-            answer.setdefault("converters", conversions_json(report.conversions))
+        for converter, conversion in report.conversions.items():
+            verdicts[converter][model] = conversion
+    merged = {}
+    for converter, by_model in verdicts.items():
+        # A model that does not open has no verdict, and must not pass for one that converts.
+        for model in answer["models"]:
+            by_model.setdefault(model, Conversion(unknown=["a model that does not open"]))
+        merged[converter] = _merge_conversions(by_model)
+    if merged:
+        answer["converters"] = conversions_json(merged)
     return answer
