@@ -1,5 +1,6 @@
 """A command's status stays true when its output or its process is cut off."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 
 import pytest
 
+from savedmodel_explorer.cli.dispatch import run_command
 from support import FAULTY, MADE, call
 
 PROGRAM = [sys.executable, "-m", "savedmodel_explorer"]
@@ -55,3 +57,15 @@ def test_redirected_output_is_utf_8_in_any_locale():
     done = subprocess.run([*PROGRAM, *words], capture_output=True, env=environment)
     assert not done.stdout.isascii()
     assert done.stdout.decode().splitlines() == call(*words).out.splitlines()
+
+
+def test_with_standard_error_closed_a_warning_stays_out_of_the_json(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert run_command("objects", [str(FAULTY / "model-file-corrupt"), "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["problems"]
+
+
+def test_reading_a_closed_standard_input_is_a_wrong_call(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    answer = call("explain", MADE / "debug-info", "-", "--json")
+    assert answer.json["error"]["code"] == "wrong-call"

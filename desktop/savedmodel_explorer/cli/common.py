@@ -74,4 +74,8 @@ def warn_of(problems: Sequence[ExplorerError]) -> int:
 
 def read_given(name: str) -> bytes:
     """Read a whole file, or standard input if the name is a dash."""
-    return sys.stdin.buffer.read() if name == "-" else files.read_whole(Path(name))
+    if name != "-":
+        return files.read_whole(Path(name))
+    if sys.stdin is None:
+        raise wrong_call("Standard input is closed", "Name a file in place of the dash.")
+    return sys.stdin.buffer.read()

@@ -96,6 +96,9 @@ def say_lines(text: str) -> None:
 
 def warn(text: str) -> None:
     """Print a message to standard error, and ignore a failure to write it."""
+    # If that stream is closed, `print` would write to standard output instead.
+    if sys.stderr is None:
+        return
     clear_progress()
     with contextlib.suppress(OSError):
         print(printable_lines(text), file=sys.stderr)
