@@ -120,3 +120,11 @@ def test_a_folder_converts_only_if_each_of_its_models_does(second, converts, tmp
     reasons = [obstacle["why"] for obstacle in verdict["obstacles"]] + verdict["unknown"]
     assert bool(reasons) != bool(converts)
     assert all(reason.startswith(f"{tmp_path / 'b'}: ") for reason in reasons)
+
+
+def test_a_warm_up_file_is_written_while_a_body_is_judged(tmp_path):
+    (body := tmp_path / "body.json").write_text("{}")
+    call("request", MADE / "debug-info", "--warmup", tmp_path / "alone")
+    answer = call("request", MADE / "debug-info", "--validate", body, "--warmup", tmp_path / "both")
+    assert answer.status == 1 and "Refused" in answer.out
+    assert (tmp_path / "both").read_bytes() == (tmp_path / "alone").read_bytes()

@@ -47,10 +47,10 @@ def _validate(document: Document, options: Namespace) -> int:
 def run(options: Namespace) -> int:
     """Print a request, or with --validate judge a REST body and return 1 if it has faults."""
     document = common.open_callable(common.model_path(options), options)
-    if options.validate:
-        return _validate(document, options)
     if options.warmup:
         save_warmup(sample_call(document, options.signature_def), options.warmup, options.overwrite)
+    if options.validate:
+        return _validate(document, options)
     answer = any_request_json(document, options.signature_def)
     if options.json:
         terminal.print_json(answer)
