@@ -109,3 +109,11 @@ def test_a_run_that_drops_its_oldest_keras_file_for_a_new_one_has_changed(
     assert not changed_on_disk(document)
     (tmp_path / "m-01.keras").rename(tmp_path / "m-04.keras")
     assert changed_on_disk(document)
+
+
+@pytest.mark.parametrize(("values", "word"), [((np.inf, 1), "Inf"), ((np.inf, np.nan), "NaN")])
+def test_an_infinity_is_not_called_nan(values, word, tmp_path):
+    for step, row in enumerate([(1, 1), (50, 50), values], 1):
+        write_checkpoint(tmp_path / f"ckpt-{step}", {"kernel": np.array([row], np.float32)})
+    text = call("timeline", tmp_path).out
+    assert f"the first {word} is at ckpt-3" in text and f"bad: first {word}" in text

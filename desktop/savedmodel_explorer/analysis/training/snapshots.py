@@ -59,6 +59,7 @@ class Figures:
     largest: float
     is_absurd: bool
     non_finite: int
+    has_nan: bool
     layer: str
     change: float | None = None
     """The norm of the difference from the checkpoint before, estimated from a sample."""
@@ -81,6 +82,11 @@ class Snapshot:
     """Why the checkpoint could not be read."""
     state_fault: str = ""
     """Why training cannot resume from the checkpoint, though its weights are sound."""
+
+    @property
+    def non_finite_kind(self) -> str:
+        """Say "NaN" or "Inf" of a checkpoint that is not finite, and "NaN" if it holds both."""
+        return "NaN" if any(figures.has_nan for figures in self.weights.values()) else "Inf"
 
 
 Samples = dict[str, tuple[Figures, Array]]
@@ -113,6 +119,7 @@ def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array
         max(abs(low), abs(high)),
         is_absurd(low, high),
         known.nan + known.inf,
+        known.nan > 0,
         layer,
     )
     return figures, np.concatenate(parts)

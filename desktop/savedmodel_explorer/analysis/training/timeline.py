@@ -202,8 +202,9 @@ class Timeline:
             count = counted(len(self._readable), "checkpoint")
             return f"No weight jumps in size or turns to NaN in {count}.{caveats}"
         parts = [f"{anomaly.weight} {anomaly.what} at {self.name_at(anomaly.position)}"]
-        if self.first_non_finite not in (None, anomaly.position):
-            parts.append(f"the first NaN is at {self.name_at(self.first_non_finite)}")
+        if self.first_non_finite is not None and self.first_non_finite != anomaly.position:
+            broken = self.snapshots[self.first_non_finite]
+            parts.append(f"the first {broken.non_finite_kind} is at {broken.member.name}")
         good = self.name_at(self.last_good)
         parts.append(
             f"the last good checkpoint is {good}" if good else "no good checkpoint is left"

@@ -30,7 +30,7 @@ def standing(timeline: Timeline, position: int) -> Span:
         return Span(fault, Tone.WARNING)
     if anomaly and position >= anomaly.position:
         if position == timeline.first_non_finite:
-            return Span("bad: first NaN", Tone.ERROR)
+            return Span(f"bad: first {snapshot.non_finite_kind}", Tone.ERROR)
         return Span("bad: first anomaly" if position == anomaly.position else "bad", Tone.ERROR)
     return Span("last good" if position == timeline.last_good else "good", Tone.GOOD)
 
