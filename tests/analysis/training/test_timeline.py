@@ -12,7 +12,7 @@ from savedmodel_explorer.analysis.training.run import changed_on_disk
 from savedmodel_explorer.locating.keras_forms import run_around
 from savedmodel_explorer.model.opening import open_document
 from support import FIXTURES, MADE, RECORDED, ask, call
-from support.building import copy_of, write_checkpoint
+from support.building import copy_of, write_checkpoint, write_objects
 
 VALUES = FIXTURES / "values"
 
@@ -117,3 +117,11 @@ def test_an_infinity_is_not_called_nan(values, word, tmp_path):
         write_checkpoint(tmp_path / f"ckpt-{step}", {"kernel": np.array([row], np.float32)})
     text = call("timeline", tmp_path).out
     assert f"the first {word} is at ckpt-3" in text and f"bad: first {word}" in text
+
+
+@pytest.mark.parametrize(("rate", "good"), [(0.1, "c-2"), (np.nan, "c-1"), (np.inf, "c-1")])
+def test_an_optimizers_scalar_must_be_finite_to_resume_from(rate, good, tmp_path):
+    edges = [{"kernel": 1, "optimizer": 2}, {}, {"learning_rate": 3}, {}]
+    for step, value in enumerate((0.1, rate), 1):
+        write_objects(tmp_path / f"c-{step}", edges, {1: np.ones((2, 2)), 3: value})
+    assert explorer.timeline(tmp_path)["last_good"] == good

@@ -232,10 +232,8 @@ def training_state_fault(member: RunMember) -> str:
             tensor = tensors[value.key or ""]
             if not dtypes.item_size(tensor.dtype):
                 continue
-            # Only a slot must be finite, since a metric or a record of the best loss need not be.
-            # An optimizer's scalars are taken for its settings and counters.
-            is_slot = value.role == Role.OPTIMIZER and bool(tensor.shape)
-            must_be_finite = is_slot and dtypes.is_inexact(tensor.dtype)
+            # A metric or a record of the best loss need not be finite.
+            must_be_finite = value.role == Role.OPTIMIZER and dtypes.is_inexact(tensor.dtype)
             # Every value is read to its end, since that is what verifies its checksum.
             for block in tensor.blocks():
                 if must_be_finite and finite_range(block) is None:
