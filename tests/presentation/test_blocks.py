@@ -1,11 +1,14 @@
 """The terminal and HTML say the same, and text from a file stays text in both."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
+from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.presentation.as_html import Links, as_html
 from savedmodel_explorer.presentation.as_text import as_lines
+from savedmodel_explorer.presentation.blocks import overview
 from savedmodel_explorer.presentation.blocks.kinds import (
     Bullets,
     CodeLines,
@@ -21,7 +24,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import messages
 from support import FAULTY, MADE, call
-from support.building import copy_of, editing_function
+from support.building import copy_of, editing_function, wide_checkpoint, write_checkpoint
 
 HOSTILE = "<b>\x1b[31m&"
 BLOCKS = [
@@ -77,3 +80,29 @@ def test_a_frozen_graph_names_them_too(tmp_path):
     graph.node.add(name="y", op="Unheard", input=["x"])
     (file := tmp_path / "frozen.pb").write_bytes(graph.SerializeToString())
     assert "inside Unheard" in call("summary", file).out
+
+
+@pytest.mark.parametrize(("count", "is_cut"), [(2, False), (3, True)])
+def test_the_overview_counts_the_checkpoints_that_it_leaves_out(
+    count, is_cut, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(overview, "_MOST_ROWS", 2)
+    for step in range(count):
+        wide_checkpoint(tmp_path / f"ckpt-{step}", 1)
+    assert ("Only the newest 2 of" in call("show", tmp_path).out) == is_cut
+
+
+def test_the_overview_counts_the_files_and_models_that_it_leaves_out(monkeypatch):
+    monkeypatch.setattr(overview, "_MOST_ROWS", 1)
+    document = open_document(MADE / "keras3-files")
+    text = "\n".join(as_lines(overview._other_model_blocks(document)))
+    assert text.endswith(f"and {len(document.location.others) - 1} more")
+    folder = SimpleNamespace(side_files={}, strangers=["a.txt", "b.txt", "c.txt"])
+    assert "\n".join(as_lines(overview._side_file_blocks(folder))).endswith("and 2 more")
+
+
+@pytest.mark.parametrize(("count", "is_cut"), [(24, False), (25, True)])
+def test_the_overview_counts_the_stored_values_that_it_leaves_out(count, is_cut, tmp_path):
+    prefix = write_checkpoint(tmp_path / "ckpt", {f"text{i}": b"x" for i in range(count)})
+    text = call("show", prefix).out
+    assert "Stored values" in text and ("more" in text.splitlines()[-1]) == is_cut

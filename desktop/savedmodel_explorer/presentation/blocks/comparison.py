@@ -19,6 +19,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Text,
     Title,
     action,
+    and_more,
     muted,
     separated,
 )
@@ -58,10 +59,7 @@ def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     for name, old, new in details[:_DETAILS_ON_A_PAGE]:
         sides = _mark_differing_words(shorten(old, _LONGEST_DETAIL), shorten(new, _LONGEST_DETAIL))
         rows.append([muted(name), *sides])
-    blocks: list[Block] = [Table(["", "Old", "New"], rows)]
-    if hidden := len(details) - len(rows):
-        blocks.append(Paragraph(muted(f"and {hidden:,} more")))
-    return blocks
+    return [Table(["", "Old", "New"], rows), *and_more(len(details) - len(rows))]
 
 
 def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
@@ -78,9 +76,7 @@ def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
         )
         for name, old, new in details[:_DETAILS_IN_A_LIST]
     ]
-    if len(details) > len(lines):
-        lines.append(Paragraph(muted(f"and {len(details) - len(lines):,} more")))
-    return lines
+    return lines + and_more(len(details) - len(lines))
 
 
 def _block_rows(blocks: Sequence[BlockChange]) -> Iterator[list[Text]]:

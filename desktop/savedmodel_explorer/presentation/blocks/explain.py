@@ -15,6 +15,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Paragraph,
     Span,
     action,
+    and_more,
     bold,
     mono,
     muted,
@@ -32,6 +33,7 @@ def _cause_block(cause: Cause) -> Group:
         blocks.append(Paragraph(action("Copy code", CopyText(cause.command))))
     if shown := cause.evidence[:_MOST_EVIDENCE]:
         blocks.append(Bullets([Span(item.text, link=item.ref) for item in shown]))
+        blocks += and_more(len(cause.evidence) - len(shown))
     tone = Tone.PLAIN if cause.is_confirmed else Tone.WARNING
     return Group(Span(cause.message, tone, bold=True), blocks)
 

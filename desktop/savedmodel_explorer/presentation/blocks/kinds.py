@@ -108,6 +108,11 @@ def action(text: str, link: object) -> Span:
     return Span(text, link=link, link_only=True)
 
 
+def and_more(hidden: int) -> list[Block]:
+    """Say how many items a list leaves out, if it leaves out any."""
+    return [Paragraph(muted(f"and {hidden:,} more"))] if hidden > 0 else []
+
+
 def separated(pieces: Iterable[str | Span], separator: str | Span) -> list[str | Span]:
     """Put a separator between the pieces, as `str.join` does for text."""
     parts: list[str | Span] = []

@@ -17,6 +17,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Paragraph,
     Span,
     Table,
+    and_more,
     mono,
 )
 from savedmodel_explorer.presentation.blocks.overview import Extent, NetworkPart, damage_blocks
@@ -46,12 +47,20 @@ _MOST_PORT_FACTS = 24
 
 def _stored_value_blocks(document: Document) -> list[Block]:
     """List the first stored tensors, for a file with no layers, such as a table's checkpoint."""
-    stored = (tensor for key, tensor in (document.tensors or {}).items() if key != GRAPH_KEY)
+    tensors = document.tensors
+    if not tensors:
+        return []
+    keys = [key for key in tensors if key != GRAPH_KEY]
+    shown = (tensors[key] for key in keys[:_MOST_STORED_VALUES])
     rows = [
         [Span(tensor.key, link=TensorRef(tensor.key)), mono(type_text(tensor.dtype, tensor.shape))]
-        for tensor in islice(stored, _MOST_STORED_VALUES)
+        for tensor in shown
     ]
-    return [Heading("Stored values"), Table([], rows)] if rows else []
+    return (
+        [Heading("Stored values"), Table([], rows), *and_more(len(keys) - len(rows))]
+        if rows
+        else []
+    )
 
 
 def _layer_blocks(network: Network, totals: overview.Totals, extent: Extent) -> list[Block]:

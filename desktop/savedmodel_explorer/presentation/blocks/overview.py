@@ -25,6 +25,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Table,
     Text,
     Title,
+    and_more,
     bold,
     muted,
 )
@@ -105,7 +106,13 @@ def _checkpoint_blocks(document: Document) -> list[Block]:
             marks.append("shown")
         written = time_text(member.written)
         rows.append([name, muted(", ".join(marks)), written, size_text(member.size)])
-    return [Heading("Checkpoints"), Table(["Name", "", "Written", "Size"], rows, numeric=[3])]
+    table = Table(["Name", "", "Written", "Size"], rows, numeric=[3])
+    blocks: list[Block] = [Heading("Checkpoints"), table]
+    if len(members) > len(rows):
+        blocks.append(
+            Paragraph(muted(f"Only the newest {len(rows)} of {len(members):,} are listed."))
+        )
+    return blocks
 
 
 def _side_file_blocks(document: Document) -> list[Block]:
@@ -114,7 +121,8 @@ def _side_file_blocks(document: Document) -> list[Block]:
         for name, member in islice(document.side_files.items(), _MOST_ROWS)
     ]
     rows += [[muted(name), muted("not read")] for name in document.strangers[:_MOST_ROWS]]
-    return [Heading("Side files"), Table([], rows, numeric=[1])] if rows else []
+    hidden = len(document.side_files) + len(document.strangers) - len(rows)
+    return [Heading("Side files"), Table([], rows, numeric=[1]), *and_more(hidden)] if rows else []
 
 
 def _other_model_blocks(document: Document) -> list[Block]:
@@ -128,7 +136,9 @@ def _other_model_blocks(document: Document) -> list[Block]:
         inside = other.path.is_relative_to(where.folder)
         name = str(other.path.relative_to(where.folder) if inside else other.shown_path)
         rows.append([Span(name, link=other), KIND_NAMES[other.kind]])
-    return [Heading("Also here"), Table([], rows)] if rows else []
+    return (
+        [Heading("Also here"), Table([], rows), *and_more(len(others) - len(rows))] if rows else []
+    )
 
 
 def overview_blocks(

@@ -8,8 +8,8 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Paragraph,
     Span,
     Table,
+    and_more,
     mono,
-    muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -48,6 +48,5 @@ def outcome_blocks(outcome: Outcome) -> list[Block]:
         if pairs:
             rows = [pair.cells for pair in pairs[:_VALUES_IN_A_GROUP]]
             blocks += [Heading(f"{title} ({len(pairs):,})"), Table([], rows)]
-        if len(pairs) > _VALUES_IN_A_GROUP:
-            blocks.append(Paragraph(muted(f"and {len(pairs) - _VALUES_IN_A_GROUP:,} more")))
+            blocks += and_more(len(pairs) - len(rows))
     return blocks
