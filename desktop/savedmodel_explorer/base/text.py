@@ -54,7 +54,7 @@ def shorten_middle(text: str, limit: int) -> str:
         return text
     head = (limit - 1) // 2
     tail = limit - 1 - head
-    return f"{text[:head]}…{text[-tail:]}"
+    return f"{text[:head]}…{text[len(text) - tail :]}"
 
 
 def bytes_text(data: bytes) -> str:
