@@ -128,3 +128,8 @@ def test_a_warm_up_file_is_written_while_a_body_is_judged(tmp_path):
     answer = call("request", MADE / "debug-info", "--validate", body, "--warmup", tmp_path / "both")
     assert answer.status == 1 and "Refused" in answer.out
     assert (tmp_path / "both").read_bytes() == (tmp_path / "alone").read_bytes()
+
+
+def test_a_mistyped_input_shape_is_refused_before_the_model_is_read():
+    answer = call("summary", MADE / "nothing", "--input_shape", "x=1,two")
+    assert answer.status == 2 and "is not a shape" in answer.err

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from savedmodel_explorer.base.lazy import import_meanwhile
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.cli import common, terminal
 
 
@@ -23,19 +24,29 @@ def configure(parser: ArgumentParser) -> None:
     )
 
 
+def _input_shapes(given: list[str]) -> dict[str, Shape]:
+    # The parser's module is slow to import, which a call without the flag need not wait for.
+    if not given:
+        return {}
+    from savedmodel_explorer.analysis.summary.summary import parse_input_shapes
+
+    return parse_input_shapes(given)
+
+
 def run(options: Namespace) -> int:
     """Print the layers in the chosen format, and return 1 if damage left them incomplete."""
+    input_shapes = _input_shapes(options.input_shape)
     # Opening a model may wait for a child process, so the slow imports overlap with it.
     import_meanwhile("savedmodel_explorer.presentation.blocks.summary")
     document = common.open_named(common.model_path(options), options)
 
     from savedmodel_explorer.analysis.summary.overview import headline
-    from savedmodel_explorer.analysis.summary.summary import parse_input_shapes, summarize
+    from savedmodel_explorer.analysis.summary.summary import summarize
     from savedmodel_explorer.presentation.answers.summary import summary_json
     from savedmodel_explorer.presentation.blocks.summary import summary_blocks
     from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 
-    summary = summarize(document, parse_input_shapes(options.input_shape), options.ops)
+    summary = summarize(document, input_shapes, options.ops)
     if options.json:
         terminal.print_json(summary_json(summary))
     elif options.format == "text":
