@@ -63,6 +63,10 @@ class Table:
     """The columns' widths in HTML, where tables with equal widths line up."""
 
 
+PORT_WIDTHS = ("10%", "24%", "31%", "35%")
+"""The widths of the Overview's tables of inputs and outputs: side, key, type and note."""
+
+
 @dataclass
 class CodeLines:
     """Lines that are shown in a fixed-width font, with their spaces kept."""

@@ -25,6 +25,7 @@ from savedmodel_explorer.model.ops.view import Op, OpOutput, results_of
 from savedmodel_explorer.model.refs import FunctionRef, InPanel, ObjectRef, Ref, SignatureRef
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.presentation.blocks.kinds import (
+    PORT_WIDTHS,
     Block,
     CodeLines,
     CopyText,
@@ -100,7 +101,7 @@ def port_table(
             rows.append([muted(side), muted(f"and {len(ports) - most:,} more"), "", ""])
     if tensor_names:
         return Table(["", "Key", "Type", "Tensor in the graph"], rows)
-    return Table([], rows, widths=["10%", "24%", "31%", "35%"])
+    return Table([], rows, widths=PORT_WIDTHS)
 
 
 def _signature_section(document: Document, signature: Signature) -> list[Block]:

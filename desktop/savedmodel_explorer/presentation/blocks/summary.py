@@ -9,6 +9,7 @@ from savedmodel_explorer.analysis.summary.summary import Summary
 from savedmodel_explorer.base.text import Shape, listed, shape_text, shorten
 from savedmodel_explorer.model.network.layer import Network, Origin
 from savedmodel_explorer.presentation.blocks.kinds import (
+    PORT_WIDTHS,
     Block,
     Heading,
     Paragraph,
@@ -58,7 +59,7 @@ def ends_table(network: Network, ends: Ends, most: int | None = _MOST_ENDS) -> l
     title = (
         f"Inputs and outputs of {network.signature}" if network.signature else "Inputs and outputs"
     )
-    return [Heading(title), Table([], rows, widths=["10%", "24%", "31%", "35%"])] if rows else []
+    return [Heading(title), Table([], rows, widths=PORT_WIDTHS)] if rows else []
 
 
 def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
