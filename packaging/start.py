@@ -6,6 +6,7 @@ python packaging/start.py --build                 the standalone program, into d
 python packaging/start.py --tools                 only install the development tools too
 """
 
+import argparse
 import hashlib
 import os
 import runpy
@@ -17,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+EXAMPLE = ROOT / "resources" / "example" / "image-classifier"
 EXTRAS = {"--test": ["test"], "--build": ["package"], "--tools": ["test", "dev", "package"]}
 
 
@@ -70,6 +72,17 @@ def ensure_environment(extras: list[str]) -> None:
     stamp.write_text(" ".join({digest, *installed, *extras}))
 
 
+def with_example(words: list[str]) -> list[str]:
+    """Put the example before the app's arguments, unless they name a path or a command."""
+    parser = argparse.ArgumentParser(add_help=False)
+    # The word after one of these flags is its value, and no path to open.
+    parser.add_argument("--screenshot")
+    parser.add_argument("--select")
+    _, others = parser.parse_known_args(words)
+    has_only_flags = all(word.startswith("-") for word in others)
+    return [str(EXAMPLE), *words] if has_only_flags else words
+
+
 def main(words: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("SavedModel Explorer needs Python 3.11 or later.")
@@ -84,8 +97,7 @@ def main(words: list[str]) -> int:
         return subprocess.call(
             [PYTHON, "-m", "pytest", "-n", "auto", "--dist", "worksteal", *words[1:]], cwd=ROOT
         )
-    example = str(ROOT / "resources" / "example" / "image-classifier")
-    return subprocess.call([PYTHON, "-P", "-m", "savedmodel_explorer", *(words or [example])])
+    return subprocess.call([PYTHON, "-P", "-m", "savedmodel_explorer", *with_example(words)])
 
 
 if __name__ == "__main__":
