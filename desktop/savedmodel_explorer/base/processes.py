@@ -91,6 +91,7 @@ def resident_bytes(child: "subprocess.Popen[Any]") -> float:
 
 def has_crashed(child: "subprocess.Popen[Any]") -> bool:
     """Say whether a child ended by a fault of its own, and was not killed from outside."""
+    # SIGBUS is left out: Windows lacks it, and a failing disk raises it even on sound input.
     faults = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
     # A child that a signal ended has that signal's number, negated, as its return code.
     return -child.returncode in faults or child.returncode >= _FIRST_WINDOWS_FAULT
