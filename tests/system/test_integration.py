@@ -2,6 +2,7 @@ import contextlib
 import itertools
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 from savedmodel_explorer.base import processes
 from savedmodel_explorer.system import file_manager, linux_desktop, windows_registry
 from savedmodel_explorer.system.desktop_entries import FOLDER_ENTRY
-from support import MADE, ask
+from support import MADE, ROOT, ask
 from support.building import copy_of
 
 TOOLS = ("gio", "update-mime-database", "update-desktop-database", "desktop-file-validate")
@@ -143,3 +144,10 @@ def test_a_frozen_build_keeps_its_libraries_from_children(monkeypatch, tmp_path)
     monkeypatch.setenv("QT_PLUGIN_PATH", str(tmp_path / "plugins"))
     outside = processes.outside_environment()
     assert outside["LD_LIBRARY_PATH"] == "mine" and "QT_PLUGIN_PATH" not in outside
+
+
+def test_windows_offers_the_suffixes_that_macos_does():
+    bundle = runpy.run_path(str(ROOT / "packaging" / "platforms.py"))["macos_bundle"]()
+    suffixes = bundle["info_plist"]["CFBundleDocumentTypes"][0]["CFBundleTypeExtensions"]
+    offers = {path for path, _, _ in windows_registry.values([]) if "OpenWith" in path}
+    assert offers == {rf"Software\Classes\.{suffix}\OpenWithProgids" for suffix in suffixes}

@@ -19,6 +19,7 @@ _MIME_TYPES = (
     "application/x-tensorflow-checkpoint-index",
     "application/x-keras",
 )
+"""An .h5 is left out: its type is that of all HDF data, for which we could become the default."""
 
 
 def exec_line(command: Sequence[str]) -> str:

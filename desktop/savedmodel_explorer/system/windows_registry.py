@@ -9,7 +9,7 @@ _CLASSES = r"Software\Classes"
 _PROGRAM_ID = "SavedModelExplorer.Model"
 _PROGRAM = rf"{_CLASSES}\{_PROGRAM_ID}"
 _FOLDER_VERB = rf"{_CLASSES}\Directory\shell\SavedModelExplorer"
-_SUFFIXES = (".pb", ".pbtxt", ".cpb", ".index", ".keras")
+_SUFFIXES = (".pb", ".pbtxt", ".cpb", ".index", ".keras", ".h5")
 
 
 def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
