@@ -91,7 +91,9 @@ def source_lines(document: Document, op: OpRef) -> list[str]:
     if info is None:
         return []
     # Older files store each trace by name, and newer ones share traces and frames by id.
-    trace = info.traces.get(key) or info.traces_by_id.get(info.name_to_trace_id.get(key, 0))
+    trace = info.traces.get(key)
+    if trace is None and key in info.name_to_trace_id:
+        trace = info.traces_by_id.get(info.name_to_trace_id[key])
     if trace is None:
         return []
     frames = info.frames_by_id
