@@ -64,9 +64,9 @@ def _layout(sample: SampleInput) -> _Layout:
 
 
 def has_batch_axis(sample: SampleInput) -> bool:
-    """Say whether an image input takes a batch, as all do but height × width × 3."""
+    """Say whether an image input takes a batch, as all do but height × width × channels."""
     shape = sample.declared or ()
-    return not (len(shape) == 3 and shape[2] == 3)
+    return not (len(shape) == 3 and shape[2] in (1, 3, 4))
 
 
 def _open_upright(path: Path, mode: str, changes: list[str]) -> Image.Image:
