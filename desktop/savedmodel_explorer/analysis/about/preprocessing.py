@@ -55,7 +55,9 @@ class _Steps:
     actions: list[str] = field(default_factory=list)
     scale: float = 1.0
     offset: float = 0.0
-    takes_pixels: bool = False
+    pixel_range: tuple[float, float] = (0, _BRIGHTEST_PIXEL)
+    """What pixels of 0 to 255 have become, up to the first step whose effect is not known."""
+    follows_pixels: bool = True
 
     def apply(self, operation: str, value: Any) -> bool:
         """Add an arithmetic step. Return False, and add nothing, if the operand is no constant."""
@@ -67,14 +69,19 @@ class _Steps:
             self.add(f"{verb} each channel by a constant")
         elif operation in ("add", "sub"):
             self.offset += values[0] if operation == "add" else -values[0]
-        elif values[0] != 0:  # Zero has no inverse, so it is passed over.
+        elif operation == "div" and values[0] == 0:
+            self.add("divides by 0")
+        else:
             factor = values[0] if operation == "mul" else 1 / values[0]
             self.scale, self.offset = self.scale * factor, self.offset * factor
         return True
 
-    def add(self, action: str) -> None:
+    def add(self, action: str, keeps_range: bool = False) -> None:
+        """Add any other step. One that keeps the range of the values, such as a resize, says so."""
         self._close_arithmetic()
         self.actions.append(action)
+        if not keeps_range:
+            self.follows_pixels = False
 
     def _close_arithmetic(self) -> None:
         """Word the scale and the offset that have been collected, and start again from none."""
@@ -84,20 +91,21 @@ class _Steps:
             self.actions.append(
                 f"divides by {1 / scale:.4g}" if is_division else f"multiplies by {scale:.4g}"
             )
-            pixel_range = round(offset, 2), round(_BRIGHTEST_PIXEL * scale + offset, 2)
-            if pixel_range in _USUAL_PIXEL_RANGES:
-                self.takes_pixels = True
         if offset:
             self.actions.append(f"{'adds' if offset > 0 else 'subtracts'} {abs(offset):.4g}")
+        if self.follows_pixels:
+            black, white = self.pixel_range
+            self.pixel_range = black * scale + offset, white * scale + offset
         self.scale, self.offset = 1.0, 0.0
 
     def sentence(self) -> str | None:
         self._close_arithmetic()
         if not self.actions:
             return None
-        advice = ", so send 0 to 255" if self.takes_pixels else ""
-        distinct_actions = dict.fromkeys(self.actions)
-        return f"{', then '.join(distinct_actions)}{advice}"
+        black, white = self.pixel_range
+        takes_pixels = (round(black, 2), round(white, 2)) in _USUAL_PIXEL_RANGES
+        advice = ", so send 0 to 255" if takes_pixels else ""
+        return f"{', then '.join(self.actions)}{advice}"
 
 
 def _first_layers(holder: Layer, source: str) -> Iterator[Layer | None]:
@@ -137,7 +145,7 @@ def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
         return steps.apply("add", settings.get("offset", 0))
     if kind in ("Resizing", "CenterCrop"):
         verb = "resizes" if kind == "Resizing" else "crops"
-        steps.add(f"{verb} to {settings.get('height')}×{settings.get('width')}")
+        steps.add(f"{verb} to {settings.get('height')}×{settings.get('width')}", keeps_range=True)
         return True
     if kind in _ACTIONS:
         steps.add(_ACTIONS[kind])
@@ -183,9 +191,9 @@ def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor
             size = flow.types.inferred(step.inputs[1]).values
             # A side that is not known is None.
             if size and len(size) > 1 and all(size):
-                steps.add(f"resizes to {size[0]}×{size[1]}")
+                steps.add(f"resizes to {size[0]}×{size[1]}", keeps_range=True)
             else:
-                steps.add("resizes it")
+                steps.add("resizes it", keeps_range=True)
         elif step.kind in _ACTIONS:
             steps.add(_ACTIONS[step.kind])
             # These ops have several outputs, so there is no one tensor to follow.
