@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.calls.typed_examples import parse_examples
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask, call
+from support.building import copy_of, editing_function
 
 TOKENS = FIXTURES / "networks/transformer-keras3/export"
 FLAG = FIXTURES / "loading/scalar-switch-input/m/1"
@@ -33,6 +34,8 @@ def faults(model, body):
         ({"inputs": [[*ROW[1:], True]]}, "inputs[0][15] is true"),
         ({"inputs": [[*ROW[1:], 2**31]]}, "too large"),
         ({"inputs": [[*ROW[1:], 50]]}, "only 50 rows"),
+        ({"inputs": [[*ROW[1:], -51]]}, "the model takes is -50"),
+        ({"inputs": [[*ROW[1:], -50]]}, ""),
         ({"examples": [{}]}, "no classify"),
         ({"instances": [ROW, ROW]}, ""),
         ({"inputs": {"tokens": [[*ROW[1:], 49]], "id": 1}}, ""),
@@ -78,3 +81,29 @@ def test_examples_given_on_the_command_line_keep_their_types():
     features = messages.SequenceExample.FromString(record).context.feature
     kinds = [features[name].WhichOneof("kind") for name in "abc"]
     assert kinds == ["int64_list", "float_list", "bytes_list"]
+
+
+def bypass(choice):
+    choice.op = "Identity"
+    del choice.input[:2]
+
+
+def replace_negatives(choice):
+    choice.input[1] = choice.input[1].replace("add", "Less/y").replace(":z:", ":output:")
+
+
+def pick_some(choice):
+    bypass(choice)
+    choice.op = "Slice"
+
+
+@pytest.mark.parametrize(
+    ("change", "taken", "refused"),
+    [(bypass, 0, -1), (replace_negatives, -99, 50), (pick_some, -99, 50)],
+)
+def test_a_negative_id_is_refused_only_if_it_reaches_the_lookup(change, taken, refused, tmp_path):
+    model = copy_of(TOKENS.name, tmp_path, TOKENS.parent)
+    with editing_function(model, "__inference___call__") as function:
+        change(next(op for op in function.node_def if op.op == "SelectV2"))
+    assert faults(model, {"instances": [[taken] * 16]}) == ""
+    assert f"is {refused}, and" in faults(model, {"instances": [[refused] * 16]})

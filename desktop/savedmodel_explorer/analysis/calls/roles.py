@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from savedmodel_explorer.model.card import card_of
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
-from savedmodel_explorer.model.flow.step import Tensor
+from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.network.embeddings import Lookup, row_lookup
 from savedmodel_explorer.model.ops.carrying import CARRIED_INPUT
 from savedmodel_explorer.model.signatures import Signature
@@ -15,6 +15,8 @@ from savedmodel_explorer.model.walks import breadth_first
 _CONDITION_INPUT = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0}
 """The position of the condition among the inputs of each op that branches."""
 _IMAGE_DECODERS = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeImage", "DecodeGif")
+_RESHAPING_OPS = ("Reshape", "Squeeze", "ExpandDims", "Transpose", "EnsureShape", "Tile", "Unique")
+"""The ops that carry every value on. The others may pick some, and leave the negative ones out."""
 
 
 @dataclass
@@ -29,6 +31,8 @@ class InputRole:
     """Whether the graph takes off a layer of base64 before it decodes the image."""
     indexes: Lookup | None = None
     """The lookup with the fewest rows, of those whose rows the input picks."""
+    lowest_id: int | None = None
+    """The id below which a lookup is sure to fail, if that is known."""
     positions: Lookup | None = None
     """The table that has a row for each position along the input, and so limits its length."""
     longest: int | None = None
@@ -53,6 +57,40 @@ def _find_measured_inputs(flow: Flow, ids: Tensor) -> Iterator[str]:
     for tensor in breadth_first(limits, sources):
         if tensor in flow.input_keys:
             yield flow.input_keys[tensor]
+
+
+def _wrap_of(flow: Flow, choice: Step) -> int | None:
+    """Return N if a Select is where(…, ids + N, ids), which is how Keras 3 wraps negative ids."""
+    if len(choice.inputs) != 3:
+        return None
+    _condition, wrapped, ids = choice.inputs
+    if wrapped.step.kind not in ("Add", "AddV2") or len(wrapped.step.inputs) != 2:
+        return None
+    shifted, amount = wrapped.step.inputs
+    match flow.types.inferred(amount).values:
+        case [int(rows)] if shifted == ids and rows > 0:
+            return rows
+    return None
+
+
+def _may_lose_negatives(step: Step) -> bool:
+    if step.kind == "Cast":
+        return str(step.attribute("DstT")).startswith(("uint", "bool"))
+    return step.kind in CARRIED_INPUT and step.kind not in _RESHAPING_OPS
+
+
+def _lowest_id(flow: Flow, ids: Tensor) -> int | None:
+    """Return the lowest input that a lookup takes, or None if negative ids may never reach it."""
+    lowest = 0
+    for step, _ in flow.trace_back(ids, CARRIED_INPUT):
+        if step.kind in ("Select", "SelectV2"):
+            wrap = _wrap_of(flow, step)
+            if wrap is None:
+                return None
+            lowest -= wrap
+        elif _may_lose_negatives(step):
+            return None
+    return lowest
 
 
 def _count_rows(lookup_and_ids: tuple[Lookup, Tensor]) -> int:
@@ -99,8 +137,12 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
                 role.is_condition = True
     # The table with the fewest rows comes last, so it is the one that a role keeps.
     for lookup, ids in sorted(lookups, key=_count_rows, reverse=True):
+        lowest_id = _lowest_id(flow, ids)
         for role, _ in feeding(ids):
             role.indexes = lookup
+            # Every lookup must succeed, so the strictest limit holds.
+            known = [limit for limit in (role.lowest_id, lowest_id) if limit is not None]
+            role.lowest_id = max(known, default=None)
         for key in _find_measured_inputs(flow, ids):
             if key in roles:
                 roles[key].positions, roles[key].longest = lookup, lookup.rows

@@ -96,6 +96,10 @@ def _element_fault(sample: SampleInput, value: Any) -> str:
     lookup = sample.role.indexes
     if lookup and lookup.rows and value >= lookup.rows:
         return f"is {value}, and {lookup.weight.name} has only {lookup.rows:,} rows"
+    lowest = sample.role.lowest_id
+    # A cast rounds a float towards zero, so -0.5 is the id 0.
+    if lowest is not None and value <= lowest - 1:
+        return f"is {value}, and the lowest id that the model takes is {lowest}"
     return ""
 
 
