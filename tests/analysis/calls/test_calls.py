@@ -10,7 +10,9 @@ import pytest
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.expressions import parse_expression
+from savedmodel_explorer.analysis.calls.given import Given
 from savedmodel_explorer.analysis.calls.run import risks
+from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask, call
@@ -161,3 +163,26 @@ def test_an_expression_takes_its_sizes_by_keyword(text, shape):
 def test_a_size_by_keyword_is_held_to_the_limit(text):
     with pytest.raises(ExplorerError, match="too large"):
         parse_expression(text)
+
+
+@pytest.mark.parametrize("rows", [3, 300, 1500, 2**40])
+def test_the_row_splits_of_a_fixed_batch_end_at_the_one_value(rows, tmp_path):
+    model = copy_of("m", tmp_path, FIXTURES / "verdicts/request-ragged")
+    with editing(model) as meta:
+        port = meta.signature_def["serving_default"].inputs["args_0_1"]
+        port.tensor_shape.dim[0].size = rows + 1
+    answer = ask("request", model)
+    code = "[0, 1, 1, 1]" if rows == 3 else f"[0, 1] + [1] * {rows - 1}"
+    for name in ("python", "grpc", "curl", "cli"):
+        assert code in answer["snippets"][name]
+    if rows <= 1500:
+        splits = [0] + [1] * rows
+        made = inputs.feeds(sample_call(open_document(model), None), Given({}))
+        assert answer["body"]["inputs"]["args_0_1"] == made.arrays["args_0_1"].tolist() == splits
+
+
+def test_the_only_meta_graph_is_loaded_without_tags(tmp_path):
+    model = copy_of("debug-info", tmp_path)
+    with editing(model) as meta:
+        del meta.meta_info_def.tags[:]
+    assert "tags=" not in ask("request", model)["snippets"]["python"]

@@ -256,7 +256,7 @@ def _make_up_value(
         texts.fill(sample.text)
         return texts, "a made-up sample" if sample.text else "empty text"
     if sample.values:
-        return np.array(sample.values, dtype), "a made-up sample"
+        return np.array(sample.all_values(), dtype), "a made-up sample"
     # Random indices could lie outside a sparse value, and a random mask would hide tokens.
     if rng is None or sample.is_part or sample.fill:
         return np.full(shape, sample.fill, dtype), "ones" if sample.fill else "zeros"

@@ -101,7 +101,7 @@ def _fill_nested_lists(element: Any, shape: tuple[int, ...]) -> Any:
 
 def json_value(sample: SampleInput) -> Any:
     """Return a whole sample as nested lists."""
-    return sample.values or _fill_nested_lists(json_element(sample), sample.shape)
+    return sample.all_values() or _fill_nested_lists(json_element(sample), sample.shape)
 
 
 def _feature_element(value: Any) -> Any:

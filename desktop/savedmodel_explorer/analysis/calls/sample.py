@@ -22,12 +22,6 @@ _MASK_TYPES = ("bool", "int32", "int64", "float32")
 """The dtypes in which a mask is filled with ones. warmup_file.py has a field for each."""
 _SIDES = (1, 8, 32, 64, 224)
 """The sizes that are tried, in this order, for a free axis such as an image's height."""
-_ROW_SPLITS_LIMIT = 1000
-"""Row splits of this length or more are left as zeros, which do not fit the one element.
-
-The file sets that length, and `SampleInput.values` is a real list that the snippets spell out.
-The number is a judgement: a higher one serves larger fixed batches, with longer snippets.
-"""
 
 
 @dataclass
@@ -42,7 +36,7 @@ class SampleInput:
     text: bytes = b""
     """The bytes that fill a string input."""
     values: list[int] | None = None
-    """The elements, where zeros would not do. The input then has one axis."""
+    """The first elements, where zeros would not do. The last one repeats along the only axis."""
     is_part: bool = False
     """Whether the input holds the indices of a sparse value, and so cannot be random."""
     role: InputRole = field(default_factory=InputRole)
@@ -57,6 +51,12 @@ class SampleInput:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def all_values(self) -> list[int]:
+        """Spell out `values`, if there are any. The file sets the size, so check that first."""
+        if not self.values:
+            return []
+        return self.values + self.values[-1:] * (self.size - len(self.values))
 
 
 @dataclass
@@ -150,11 +150,10 @@ def _fill_sparse_and_ragged(
         if not row_splits or not _takes_ragged(document, signature):
             continue
         for part in row_splits:
-            if part.shape[0] < _ROW_SPLITS_LIMIT:
-                rows = max(1, part.shape[0] - 1)
-                part.shape = (rows + 1,)
-                # The first row holds the one element, and any others are empty.
-                part.values = [0] + [1] * rows
+            rows = max(1, part.shape[0] - 1)
+            part.shape = (rows + 1,)
+            # The first row holds the one element, and any others are empty.
+            part.values = [0, 1]
 
 
 def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None) -> SampleInput:

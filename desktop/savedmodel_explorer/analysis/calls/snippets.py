@@ -38,6 +38,16 @@ _NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex12
 _NUMPY_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
+def _values_code(sample: SampleInput) -> str:
+    """Write Python for the list that a sample's `values` stand for, or "" if it has none."""
+    if not sample.values:
+        return ""
+    repeats = sample.size - len(sample.values)
+    if repeats <= _MOST_REPEATS_SPELLED:
+        return str(sample.all_values())
+    return f"{sample.values} + [{sample.values[-1]}] * {repeats}"
+
+
 def _script_for_body(call: Call, layout: str) -> str:
     """Write Python that prints a REST body which is too large to spell out."""
     is_rows = layout == "instances"
@@ -45,7 +55,7 @@ def _script_for_body(call: Call, layout: str) -> str:
     def column(sample: SampleInput) -> str:
         shape = sample.shape[1:] if is_rows else sample.shape
         filled = f"np.full({shape}, {json_element(sample)!r}).tolist()"
-        return f"{sample.key!r}: {sample.values or filled}"
+        return f"{sample.key!r}: {_values_code(sample) or filled}"
 
     pairs = ", ".join(map(column, call.inputs))
     if is_rows:
@@ -146,7 +156,7 @@ def _tensor_code(call: Call, sample: SampleInput) -> str:
     if sample.role.is_image:
         return f"tf.fill({list(sample.shape)}, {_name_variable(call, sample, 'image')})"
     if sample.values:
-        return f"tf.constant({sample.values}, tf.{sample.dtype})"
+        return f"tf.constant({_values_code(sample)}, tf.{sample.dtype})"
     return f"tf.{'ones' if sample.fill else 'zeros'}({list(sample.shape)}, tf.{sample.dtype})"
 
 
@@ -240,9 +250,8 @@ def python(call: Call) -> str:
             # A loaded signature takes a sparse input as three dense arguments.
             values |= {f"{key}_{part}": code for part, code in parts.items()}
     packages = set(map(package_of, foreign_types(document)))
-    # Only a choice among meta graphs needs tags. An empty set is shown too, which is harmless.
-    shows_tags = len(document.model.meta_graphs) > 1 or not document.tags
-    tags = f", tags={document.tags!r}" if shows_tags else ""
+    # Only a choice among meta graphs needs tags.
+    tags = f", tags={document.tags!r}" if len(document.model.meta_graphs) > 1 else ""
     # Without Keras 2, loading an optimizer's slot variables fails for lack of `add_slot`.
     keras_note = [_NEEDS_KERAS_2] if document.objects.slots else []
     lines = [
@@ -268,7 +277,7 @@ def _literal(sample: SampleInput) -> str:
     Every byte of a string is escaped, because the tool splits its argument at each semicolon.
     """
     if sample.values:
-        return str(sample.values)
+        return str(sample.all_values())
     text = str(bool(sample.fill) if sample.dtype == "bool" else sample.fill)
     if sample.dtype == "string":
         text = 'b"' + "".join(f"\\x{byte:02x}" for byte in sample.text) + '"'
@@ -313,8 +322,11 @@ def saved_model_cli(call: Call) -> str:
             # NumPy cannot write this type. The placeholder holds only zeros or ones, which
             # convert exactly from int8 to any type.
             dtype = "int8"
-        code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), '
-        code += f'np.{"ones" if sample.fill else "zeros"}({sample.shape}, "{dtype}"))'
+        if sample.values:
+            array = f'np.array({_values_code(sample)}, "{dtype}")'
+        else:
+            array = f'np.{"ones" if sample.fill else "zeros"}({sample.shape}, "{dtype}")'
+        code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), {array})'
         lines.append(f"python3 -c {shell_word(code)}")
     words = ["saved_model_cli run", *(f"{flag}={shell_word(text)}" for flag, text in flags.items())]
     return "\n".join([*lines, " \\\n  ".join(words)])
