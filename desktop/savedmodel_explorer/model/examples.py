@@ -111,6 +111,11 @@ class _Parser:
             keys += [value for value in values if isinstance(value, bytes)]
         return keys
 
+    def _values_at(self, position: int) -> list[Any] | None:
+        """Return the values of an input, or None if it is absent or no constant."""
+        inputs = self._step.inputs
+        return self._constant_values(inputs[position]) if position < len(inputs) else None
+
     def _keys_at(self, *positions: int) -> list[bytes]:
         """List the keys in the inputs at these positions. A damaged op may lack some of them."""
         inputs = self._step.inputs
@@ -127,7 +132,7 @@ class _Parser:
         """Give each key its type, shape and default.
 
         `sparse_keys` end with the ragged ones, and `inputs` end with the dense features' defaults.
-        Feature lists are given no `inputs`, so the dense ones count as required.
+        Feature lists have no defaults, and so are given no `inputs`.
         `prefix` starts the names of the attributes that describe these features.
         """
         sparse_types = [
@@ -146,7 +151,7 @@ class _Parser:
         }
         dense = zip(dense_keys, dense_types, dense_shapes, strict=False)
         for index, (key, dtype, shape) in enumerate(dense):
-            default = self._constant_values(defaults[index]) if index < len(defaults) else []
+            default = self._constant_values(defaults[index]) if index < len(defaults) else None
             # An empty default makes a feature required, and None is a default that is unknown.
             features[key] = Feature(dtype, shape, required=default == [], default=default or None)
         return {key.decode(errors="replace"): feature for key, feature in features.items()}
@@ -187,6 +192,19 @@ class _Parser:
             groups.append(self._constant_keys(list(islice(tensors, count))))
         return groups
 
+    def _required_lists(self, dense_keys: list[bytes]) -> list[bytes]:
+        """List the dense feature lists that a record is known to need."""
+        if self._step.kind == "ParseSequenceExampleV2":
+            # Input 8 says for each of them whether it may be missing.
+            flags = zip(dense_keys, self._values_at(8) or (), strict=False)
+            return [key for key, may_be_missing in flags if not may_be_missing]
+        # The older ops name the lists that may be missing.
+        if self._step.kind == "ParseSingleSequenceExample":
+            optional = self._values_at(1)
+        else:
+            optional = self._list_attribute("feature_list_dense_missing_assumed_empty")
+        return [] if optional is None else [key for key in dense_keys if key not in optional]
+
     def sequences(self) -> dict[str, Feature]:
         """Describe the feature lists of a SequenceExample."""
         prefix = "feature_list_"
@@ -198,7 +216,11 @@ class _Parser:
         else:
             sparse = self._list_attribute(f"{prefix}sparse_keys")
             dense = self._list_attribute(f"{prefix}dense_keys")
-        return self._describe_features(sparse, dense, prefix)
+        lists = self._describe_features(sparse, dense, prefix)
+        required = {key.decode(errors="replace") for key in self._required_lists(dense)}
+        for name, feature in lists.items():
+            feature.required = name in required
+        return lists
 
 
 def _find_parsed_input(flow: Flow, parser: Step, text_keys: list[str]) -> str | None:
