@@ -7,6 +7,7 @@ import savedmodel_explorer as explorer
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 from support import FIXTURES, MADE, ask, call
+from support.building import copy_of, editing_function
 
 TEXT = FIXTURES / "values" / "text-keras3"
 
@@ -66,3 +67,24 @@ def test_the_projector_gets_one_line_for_each_row(tmp_path):
 def test_the_cleaned_form_of_an_absent_token_is_offered(token, ids):
     answer = ask("vocabulary", FIXTURES / "values/text-keras3/model.keras", "--find", token)
     assert [match["id"] for match in answer["similar"]] == ids
+
+
+def test_the_deleted_key_of_a_dense_table_is_no_token(tmp_path):
+    model = copy_of("m", tmp_path, FIXTURES / "verdicts/check-ok-mutable-tables")
+    # The one stored key becomes the deleted key, as if it marked a removal.
+    with editing_function(model, "__inference__creator_3360") as function:
+        (deleted_key,) = (op for op in function.node_def if op.name == "deleted_key")
+        deleted_key.attr["value"].tensor.string_val[0] = b"a"
+    assert sorted(pairs(model), key=len) == [{}, {"a": 0}]
+
+
+@pytest.mark.parametrize(
+    ("model", "names"),
+    [
+        ("production/k3-two-tower/export", ["string_lookup_1", "string_lookup_1_2"]),
+        ("values/text-keras2", ["words"]),
+        ("converting/table-of-words", ["None_Lookup"]),
+    ],
+)
+def test_a_vocabulary_is_named_after_its_layer(model, names):
+    assert [found.name for found in vocabularies_of(open_document(FIXTURES / model))] == names

@@ -1,7 +1,8 @@
 """Read vocabularies out of lookup tables: from assets, constants and checkpoints."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,9 @@ from savedmodel_explorer.schema import messages
 
 _Pairs = Iterable[tuple[Any, Any]]
 _ADDITIONS = ("Add", "AddV2")
+_TABLE_SCOPE = re.compile(r"(None|hash_table)_Lookup(_\d+)?")
+"""Matches the scope that a table with buckets for unknown tokens puts round its inner table's."""
+_DEFAULT_LAYER_NAME = re.compile(r"(string|integer)_lookup(_\d+)*")
 
 
 class _LookupResult(NamedTuple):
@@ -53,7 +57,8 @@ def _find_scalar(view: OpsView, op_output: OpOutput) -> Any:
     return tensor.array().ravel().tolist()[0]
 
 
-def _stored_pairs(keys: Tensor, values: Tensor) -> _Pairs:
+def _stored_pairs(keys: Tensor, values: Tensor, markers: Collection[Any] = ()) -> _Pairs:
+    """Pair a table's keys and values. `markers` are a dense table's empty and deleted keys."""
     if keys.size != values.size:
         raise values.malformed("another number of values than its table has keys")
     limits.require_within(keys.file, "tokens", keys.size, limits.TOKENS)
@@ -62,9 +67,11 @@ def _stored_pairs(keys: Tensor, values: Tensor) -> _Pairs:
     is_dense_table = len(keys.shape) > 1
     if not is_dense_table:
         return pairs
-    # A dense table stores a row for each bucket, and the empty ones all have the same key.
+    # A dense table stores a row for each bucket, and an unused one holds a marker. Only a graph
+    # names the markers, but a key that repeats must be one.
     counts = Counter(tokens)
-    return ((token, number) for token, number in pairs if counts[token] == 1)
+    unused = {*markers, *(token for token, count in counts.items() if count > 1)}
+    return ((token, number) for token, number in pairs if token not in unused)
 
 
 def _file_pairs(path: Path, layout: TextLayout) -> _Pairs:
@@ -90,14 +97,18 @@ def _values_key(keys_key: str) -> str:
     return f"{keys_key.removesuffix('-keys')}-values"
 
 
-def _find_checkpoint_pairs(tensors: TensorStore | None, key: str) -> Callable[[], _Pairs] | None:
+def _find_checkpoint_pairs(
+    tensors: TensorStore | None, key: str, markers: Collection[Any] = ()
+) -> Callable[[], _Pairs] | None:
     """Return a reader of the table whose keys are stored under `key`, if there is one."""
     values_key = _values_key(key)
     # A Keras lookup layer also keeps the counts that it adapted to, which are no ids.
     if not tensors or key not in tensors or values_key not in tensors or "token_counts" in key:
         return None
     keys, values = tensors[key], tensors[values_key]
-    return partial(_stored_pairs, keys, values) if keys.size and keys.size == values.size else None
+    if not keys.size or keys.size != values.size:
+        return None
+    return partial(_stored_pairs, keys, values, markers)
 
 
 def _find_contents(
@@ -120,7 +131,9 @@ def _find_contents(
         saver.restored_handles(view, document.restore_reach) if document.restore_reach else {}
     )
     key = next((key for op, key in restored.items() if resource_name(op) == table.name), "")
-    pairs = _find_checkpoint_pairs(document.tensors, key)
+    # Only a dense table's op has inputs, which are its empty and deleted keys.
+    markers = [_find_scalar(view, op_output) for op_output in table.op.inputs]
+    pairs = _find_checkpoint_pairs(document.tensors, key, markers)
     return ("the checkpoint", pairs) if pairs else None
 
 
@@ -154,11 +167,13 @@ def _vocabulary_name(table: LookupTable, source: str, find: Op) -> str:
     """Name a vocabulary by its asset, or else by its lookup's scope or its table."""
     if source.startswith("assets/"):
         return source.removeprefix("assets/")
-    # TensorFlow puts a lookup in a scope of its own, such as hash_table_Lookup.
-    scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
-    # A Keras model's name comes first in a scope, and then its layer's.
-    if len(scopes) > 1:
-        return scopes[-1]
+    # The op's name is MODEL/LAYER/…/LAYER/TABLE/OP, where TensorFlow names the last two parts.
+    layers = [scope for scope in find.name.split("/")[1:-2] if not _TABLE_SCOPE.fullmatch(scope)]
+    # A layer with a default name says less than its holder, such as a TextVectorization.
+    if len(layers) > 1 and _DEFAULT_LAYER_NAME.fullmatch(layers[-1]):
+        return layers[-2]
+    if layers:
+        return layers[-1]
     return find.name.rpartition("/")[0] or table.op.name
 
 
