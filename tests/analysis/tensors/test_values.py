@@ -111,3 +111,19 @@ def test_a_failed_or_cancelled_export_leaves_no_file(tmp_path):
     with job.running(), pytest.raises(Cancelled):
         export.export_from(big, "w", out / "t.npy", False)
     assert os.listdir(out) == []
+
+
+@pytest.mark.parametrize("text", ["-10::-1", "3:1", "::-1", "3::-2", "1:4", "2", "9:"])
+def test_a_written_slice_reads_back(text):
+    region = values.parse_slices(text, (5,))
+    (written,) = values.slice_parts(region, (5,))
+    assert values.parse_slices(written, (5,)) == region
+
+
+@pytest.mark.parametrize("name", ["t.npy", "t.csv"])
+@pytest.mark.parametrize("array", [np.ones((10, 10)), np.full((10, 10), b"ab", object)])
+def test_the_progress_of_exporting_a_slice_ends_at_its_total(array, name, tmp_path):
+    cut = values.Cut(ArrayTensor("t", array), (range(2), range(2)))
+    with (job := Job()).running():
+        export.export([cut], tmp_path / name)
+    assert job.done == job.total > 0

@@ -107,7 +107,11 @@ def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> No
     for tensor in tensors:
         if tensor.dtype in ("variant", "resource"):
             raise wrong_call(f"{tensor.key} is a {tensor.dtype}", "Only TensorFlow can decode it.")
-    jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
+    total = sum(tensor.nbytes for tensor in tensors)
+    if suffix != ".csv":
+        # Strings are read once more, to find the longest.
+        total += sum(tensor.nbytes for tensor in tensors if tensor.dtype == "string")
+    jobs.begin(f"Writing {path.name}", total)
     with replacing(path, overwrite) as stream:
         if suffix == ".npz":
             _write_npz(tensors, stream)

@@ -60,6 +60,8 @@ def slice_parts(region: Region, shape: tuple[int, ...]) -> list[str]:
     def part(axis: range, size: int) -> str:
         if axis == range(size):
             return ":"
+        if not axis:
+            return "0:0"
         if len(axis) == 1:
             return str(axis[0])
         # A range that runs down through 0 stops below zero, which a slice would count from the end.
@@ -163,23 +165,35 @@ class Grid:
         return values, row_step, column_step
 
 
-class Cut(Tensor):
-    """Part of a tensor. Streaming it first verifies the whole, which alone has a checksum."""
+class _Part(Tensor):
+    """A region of a tensor, which is read without being verified."""
 
     def __init__(self, whole: Tensor, region: Region) -> None:
         self._whole, self._region = whole, region
         self.key, self.dtype, self.shape = whole.key, whole.dtype, region_shape(region)
-        # An export takes this as the total of its progress, and verifying reads all these bytes.
-        self.nbytes = whole.nbytes
+        self.nbytes = whole.nbytes * self.size // max(1, whole.size)
 
     def _read(self, region: Region) -> Array:
         cuts = zip(self._region, as_slices(region), strict=True)
         return self._whole.read(tuple(axis[cut] for axis, cut in cuts))
 
+
+class Cut(Tensor):
+    """Part of a tensor. Streaming it first verifies the whole, which alone has a checksum."""
+
+    def __init__(self, whole: Tensor, region: Region) -> None:
+        self._whole, self._part = whole, _Part(whole, region)
+        self.key, self.dtype, self.shape = whole.key, whole.dtype, self._part.shape
+        # An export takes this as the total of its progress, and `blocks` reads both.
+        self.nbytes = whole.nbytes + self._part.nbytes
+
+    def _read(self, region: Region) -> Array:
+        return self._part.read(region)
+
     def blocks(self) -> Iterator[Array]:
         for _ in self._whole.unordered_blocks():
             pass
-        yield from super().blocks()
+        yield from self._part.blocks()
 
 
 def default_grid(tensor: Tensor) -> Grid:
