@@ -9,10 +9,28 @@ from savedmodel_explorer.schema import dtypes
 
 _PIECE = 2**15
 """Elements compared at once: few enough that the temporaries stay in the cache."""
+_LEAST_SAFE_SQUARES = 1e-200
+"""A smaller sum of squares may have lost terms that were too small for a float."""
 
 
 def _widened(values: Array) -> Array:
     return values.astype("complex128" if values.dtype.kind == "c" else "float64")
+
+
+def _subtract(old: Array, new: Array) -> Array:
+    """Return new minus old as floats, which are complex if either array is."""
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        if old.dtype == new.dtype and old.dtype.kind in "iu":
+            # Floats cannot tell large integers apart, but the gap always fits 64 unsigned bits.
+            # A negative number wraps round in the cast, and the subtraction wraps back.
+            high = np.maximum(old, new).astype(np.uint64)
+            low = np.minimum(old, new).astype(np.uint64)
+            gap = (high - low).astype(np.float64)
+            return np.where(new < old, -gap, gap)
+        # The difference of two arrays without axes is a NumPy scalar, and not an array.
+        return np.asarray(_widened(new) - _widened(old))
 
 
 class Difference(Tensor):
@@ -26,19 +44,11 @@ class Difference(Tensor):
         self.dtype = "complex128" if is_complex else "float64"
 
     def _read(self, region: Region) -> Array:
-        import numpy as np
-
-        with np.errstate(all="ignore"):
-            # The difference of two arrays without axes is a NumPy scalar, and not an array.
-            return np.asarray(_widened(self.new.read(region)) - _widened(self.old.read(region)))
+        return _subtract(self.old.read(region), self.new.read(region))
 
     def blocks(self) -> Iterator[Array]:
-        import numpy as np
-
         for old, new in _read_in_step(self.old, self.new):
-            with np.errstate(all="ignore"):
-                block = _widened(new) - _widened(old)
-            yield block
+            yield _subtract(old, new)
 
 
 def _is_numeric(tensor: Tensor) -> bool:
@@ -66,65 +76,59 @@ def _read_in_step(old: Tensor, new: Tensor) -> Iterator[tuple[Array, Array]]:
         pass
 
 
-def _integer_gap(old: Array, new: Array) -> int:
-    """Return the largest difference between two arrays of integers, exactly.
-
-    Floats cannot tell large integers apart, but the gap always fits 64 unsigned bits.
-    """
-    import numpy as np
-
-    # A negative number wraps round in the cast, and the subtraction wraps back.
-    high = np.maximum(old, new).astype(np.uint64)
-    low = np.minimum(old, new).astype(np.uint64)
-    return int((high - low).max(initial=0))
-
-
-def _sum_of_squares(values: Array) -> Any:
+def _norm(values: Array) -> float:
+    """Return the Euclidean norm, even of values whose squares would overflow or vanish."""
     import numpy as np
 
     real = np.abs(values) if values.dtype.kind == "c" else values
-    return np.einsum("i,i", real, real)
+    squares = np.einsum("i,i", real, real)
+    if _LEAST_SAFE_SQUARES < squares < math.inf or not real.any():
+        return math.sqrt(squares)
+    # This never squares a value, but is many times slower.
+    return float(np.hypot.reduce(real, initial=0))
+
+
+def _finite_or_none(number: float) -> float | None:
+    return number if math.isfinite(number) else None
 
 
 def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
     """Count the elements that differ, and for numbers measure by how much.
 
-    Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values.
+    Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values. A figure is
+    None if it, or a norm that it rests on, is too large for a float.
     """
     import numpy as np
 
     changed = non_finite = 0
-    # NumPy's floats give infinity for a division by zero, where Python's would raise.
-    old_squares = new_squares = gap_squares = np.float64(0)
-    largest: float = 0.0
+    old_norm = new_norm = gap_norm = largest = 0.0
     with np.errstate(all="ignore"):
         for old_piece, new_piece in _read_in_step(old, new):
             differs = old_piece != new_piece
             if old_piece.dtype != object:
                 before, after = _widened(old_piece), _widened(new_piece)
-                gap = after - before
-                finite = np.isfinite(gap)
-                if not finite.all():
+                is_integer = old_piece.dtype.kind in "iu"
+                gap = _subtract(old_piece, new_piece) if is_integer else after - before
+                if not np.isfinite(gap).all():
+                    finite = np.isfinite(before) & np.isfinite(after)
                     differs &= ~(np.isnan(before) & np.isnan(after))
                     non_finite += int(np.count_nonzero(differs & ~finite))
                     before, after, gap = before[finite], after[finite], gap[finite]
-                old_squares += _sum_of_squares(before)
-                new_squares += _sum_of_squares(after)
-                gap_squares += _sum_of_squares(gap)
-                if old_piece.dtype.kind in "iu":
-                    largest = max(largest, _integer_gap(old_piece, new_piece))
-                else:
-                    largest = max(largest, float(np.abs(gap).max(initial=0)))
+                old_norm = math.hypot(old_norm, _norm(before))
+                new_norm = math.hypot(new_norm, _norm(after))
+                gap_norm = math.hypot(gap_norm, _norm(gap))
+                largest = max(largest, float(np.abs(gap).max(initial=0)))
             changed += int(np.count_nonzero(differs))
-        figures: dict[str, Any] = {"elements_changed": changed}
-        if _is_numeric(old):
-            larger_squares = max(old_squares, new_squares)
-            relative = math.sqrt(gap_squares / larger_squares) if gap_squares else 0.0
-            figures["max_abs_difference"] = float(largest)
-            norm = math.sqrt(gap_squares)
-            figures["norm_of_difference"] = norm if math.isfinite(norm) else None
-            figures["non_finite_changed"] = non_finite
-            figures["relative_difference"] = relative if math.isfinite(relative) else None
+    figures: dict[str, Any] = {"elements_changed": changed}
+    if _is_numeric(old):
+        larger_norm = _finite_or_none(max(old_norm, new_norm))
+        relative: float | None = 0.0
+        if gap_norm:
+            relative = _finite_or_none(gap_norm / larger_norm) if larger_norm else None
+        figures["max_abs_difference"] = _finite_or_none(largest)
+        figures["norm_of_difference"] = _finite_or_none(gap_norm)
+        figures["non_finite_changed"] = non_finite
+        figures["relative_difference"] = relative
     return figures
 
 
