@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QImage, QTextDocument
+from PySide6.QtCore import QSignalBlocker, Qt, QUrl
+from PySide6.QtGui import QImage, QTextCursor, QTextDocument
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QTextBrowser, QWidget
 
 from savedmodel_explorer.base.bundled import MANUAL
@@ -14,11 +14,18 @@ _FIRST_PAGE = "guide.md"
 _PICTURE_WIDTH = 560
 _TOP_HEADING = r"(?m)^# (.*)"
 """A line of Markdown that is a top-level heading, with its text as the group."""
+_PUNCTUATION = r"[^\w -]"
+"""Anything but a letter, a digit, an underscore, a space or a hyphen."""
 
 
 def _title_of(page: Path) -> str:
     headings: list[str] = re.findall(_TOP_HEADING, page.read_text("utf-8"))
     return headings[0]
+
+
+def _fragment_of(heading: str) -> str:
+    """Return the name by which a Markdown link points to a heading."""
+    return re.sub(_PUNCTUATION, "", heading.lower()).replace(" ", "-")
 
 
 class _Pages(QTextBrowser):
@@ -34,6 +41,17 @@ class _Pages(QTextBrowser):
         )
         picture.setDevicePixelRatio(ratio)
         return picture
+
+    def scroll_to_heading(self, fragment: str) -> None:
+        """Bring a heading to the top. Qt gives the headings of Markdown no anchors."""
+        block = self.document().begin()
+        while block.isValid():
+            if block.blockFormat().headingLevel() and _fragment_of(block.text()) == fragment:
+                # Qt scrolls no further than it must, so the cursor has to come from below.
+                self.moveCursor(QTextCursor.MoveOperation.End)
+                self.setTextCursor(QTextCursor(block))
+                return
+            block = block.next()
 
 
 class Manual(QDialog):
@@ -56,6 +74,7 @@ class Manual(QDialog):
         self.page.setAccessibleName("Page of the manual")
         self.page.document().setDocumentMargin(14)
         self.page.anchorClicked.connect(self._follow)
+        self.page.sourceChanged.connect(self._mark_in_contents)
         self.search = QLineEdit(placeholderText="Find in this page")
         self.search.setAccessibleName("Find in this page")
         self.search.returnPressed.connect(self._find)
@@ -73,11 +92,15 @@ class Manual(QDialog):
 
     def _follow(self, link: QUrl) -> None:
         """Go to a link's page and heading. Only the manual's pages open, never the network."""
-        file = MANUAL / link.fileName()
-        if file in self._files and link.scheme() in ("", "file"):
-            self.contents.setCurrentRow(self._files.index(file))
-        if heading := link.fragment().replace("-", " "):
-            self.page.find(heading)
+        address = self.page.source().resolved(link)
+        if Path(address.toLocalFile()) in self._files:
+            self.page.setSource(address)
+            self.page.scroll_to_heading(address.fragment())
+
+    def _mark_in_contents(self, address: QUrl) -> None:
+        # The list's own signal would open the page again, and add it to the history.
+        with QSignalBlocker(self.contents):
+            self.contents.setCurrentRow(self._files.index(Path(address.toLocalFile())))
 
     def _find(self) -> None:
         # Qt searches only from the cursor on, so a miss is tried again from the top.
