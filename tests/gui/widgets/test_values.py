@@ -3,8 +3,10 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
+from savedmodel_explorer.analysis.training.history import Reading
 from savedmodel_explorer.gui.widgets import values_view
 from savedmodel_explorer.model.refs import TensorRef
+from savedmodel_explorer.presentation.blocks.vocabulary import InRow
 from support import FAULTY, MADE
 from support.building import flip_byte, write_checkpoint
 from support.driving import rows
@@ -101,3 +103,32 @@ def test_export_writes_the_slice_that_is_shown(showing, user, tmp_path):
     view.export_to(tmp_path / "cut.npy", False)
     user.wait()
     assert np.load(tmp_path / "cut.npy").tolist() == array[::-2, 1:3].tolist()
+
+
+def test_a_curve_leaves_out_inf_and_keeps_a_huge_value(qtbot):
+    from savedmodel_explorer.gui.widgets.plots import Plot
+
+    def drawn():
+        (curve,) = plot._plot.listDataItems()
+        return curve.yData[np.isfinite(curve.yData)].tolist()
+
+    qtbot.addWidget(plot := Plot())
+    values = [1, np.inf, 3, -np.inf, 1e300]
+    plot.show_curves(np.array(values).reshape(-1, 1), "y")
+    assert drawn() == [1, 3, 1e150]
+    plot.show_history([Reading("ckpt", value) for value in values], scalar=True)
+    assert drawn() == [1, 3, 1e150]
+
+
+def test_the_row_of_a_link_is_not_kept_for_the_next_tensor(user, tmp_path):
+    prefix = write_checkpoint(tmp_path / "c", {"sound": np.arange(5), "torn": np.arange(5)})
+    flip_byte(tmp_path / "c.data-00000-of-00001", -1)
+    page = user.open(prefix)
+    page.session.followed.emit(InRow(TensorRef("torn"), 3))
+    user.wait()
+    user.select("sound")
+    table = page.right.panel().view.table
+    assert not table.currentIndex().isValid()
+    page.session.followed.emit(InRow(TensorRef("sound"), 3))
+    user.wait()
+    assert table.currentIndex().data() == "3"

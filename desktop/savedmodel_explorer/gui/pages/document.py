@@ -214,8 +214,7 @@ class DocumentPage(Page):
         elif isinstance(target, InRow):
             self.session.select(target.ref, panel="Values")
             values: Any = self.right.panel()
-            values.view.first_row = target.row
-            values.show_ref(target.ref)
+            values.show_ref(target.ref, first_row=target.row)
         elif isinstance(target, Overlay):
             self.session.select(self._non_finite_layer() or ModelRef(), panel="Graph")
             graph: Any = self.right.panel()

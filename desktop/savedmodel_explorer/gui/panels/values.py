@@ -33,9 +33,12 @@ class ValuesPanel(Panel):
         self.view = ValuesView(session.tasks, [self.document])
         self.set_content(column(self.view))
 
-    def show_ref(self, ref: Ref) -> None:
+    def show_ref(self, ref: Ref, first_row: int | None = None) -> None:
         document = self.document
-        self.ask(lambda: _find_stored_tensors(document, ref), self._present)
+        self.ask(
+            lambda: _find_stored_tensors(document, ref),
+            lambda tensors: self._present(tensors, first_row),
+        )
 
     def _vocabulary_of(self, tensors: list[Tensor]) -> "Vocabulary | None":
         """Return the vocabulary whose embedding is the only one of `tensors`, if there is one."""
@@ -47,14 +50,14 @@ class ValuesPanel(Panel):
                 return vocabulary
         return None
 
-    def _present(self, tensors: list[Tensor]) -> None:
+    def _present(self, tensors: list[Tensor], first_row: int | None) -> None:
         cells = self.view.table.cells
         vocabulary = self._vocabulary_of(tensors)
         if vocabulary:
             cells.row_label = lambda row: token_text(vocabulary.tokens.text_of(row))
         else:
             cells.row_label = None
-        self.view.show_tensors(tensors, "The checkpoint stores no value for this.")
+        self.view.show_tensors(tensors, "The checkpoint stores no value for this.", first_row)
 
     def commands(self) -> Commands:
         return {"export_values": self.view.export}

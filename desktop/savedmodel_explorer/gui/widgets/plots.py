@@ -34,7 +34,8 @@ _LARGEST = 1e150
 
 
 def _drawable(values: Array) -> Array:
-    return np.clip(values, -_LARGEST, _LARGEST)
+    """Clip the huge values, and turn Inf into NaN, which is not drawn."""
+    return np.where(np.isfinite(values), np.clip(values, -_LARGEST, _LARGEST), np.nan)
 
 
 class _Axis(pg.AxisItem):  # type: ignore[misc]

@@ -72,8 +72,6 @@ class ValuesView(QWidget):
         self._wanted: Tensor | None = None
         self._grid: Grid | None = None
         self._statistics: Statistics | None = None
-        self.first_row: int | None = None
-        """The row at which the next tensor that is shown opens."""
         self.prefers_tiles = False
         """Whether a tensor opens as a picture, and not as numbers."""
         self.table = GridView(tasks)
@@ -121,14 +119,19 @@ class ValuesView(QWidget):
         header.setContentsMargins(8, 8, 8, 0)
         self.setLayout(column(header, self._stack, grow=self._stack, spacing=0))
 
-    def show_tensors(self, tensors: Sequence[Tensor], otherwise: str = "") -> None:
-        """Offer these tensors and show the first, or say `otherwise` if there are none."""
+    def show_tensors(
+        self, tensors: Sequence[Tensor], otherwise: str = "", first_row: int | None = None
+    ) -> None:
+        """Offer these tensors and show the first, or say `otherwise` if there are none.
+
+        With `first_row`, the tensor opens at that row.
+        """
         self._tensors = tensors
         self.which.clear()
         self.which.addItems([printable(_attribute_name(tensor.key)) for tensor in tensors])
         self.which.setVisible(len(tensors) > 1)
         if tensors:
-            self._show_tensor(0)
+            self._show_tensor(0, first_row)
         else:
             self._clear(otherwise, Tone.MUTED)
             self.title.say("")
@@ -149,7 +152,7 @@ class ValuesView(QWidget):
     def _complain(self, error: ExplorerError) -> None:
         self.notice.say(error.with_fix, Tone.WARNING)
 
-    def _show_tensor(self, position: int) -> None:
+    def _show_tensor(self, position: int, first_row: int | None = None) -> None:
         self._wanted = tensor = self._tensors[position]
         grid = values.default_grid(tensor)
         before = self._grid
@@ -171,7 +174,9 @@ class ValuesView(QWidget):
             facts.append("the checkpoint's object graph, as a protobuf")
         self.title.say("   ".join(facts))
         self._start(
-            "read", lambda: _read_first_tile(grid), lambda answer: self._show(grid, *answer)
+            "read",
+            lambda: _read_first_tile(grid),
+            lambda answer: self._show(grid, first_row, *answer),
         )
 
     def _start(self, slot: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
@@ -198,7 +203,9 @@ class ValuesView(QWidget):
         elif not self._statistics:
             self.figures.show_figures(None, "Cancelled: the checksum is not verified.")
 
-    def _show(self, grid: Grid, tiles: Tiles, known: Statistics | None) -> None:
+    def _show(
+        self, grid: Grid, first_row: int | None, tiles: Tiles, known: Statistics | None
+    ) -> None:
         tensor, self._statistics = grid.tensor, known
         for part in (self.figures, self._controls, self._export):
             part.show()
@@ -223,11 +230,9 @@ class ValuesView(QWidget):
         self.figures.show_figures(known)
         self._set_grid(grid, tiles)
         self._compute_statistics()
-        first = self.first_row
-        if first is not None and tensor.size and first < tensor.shape[0]:
+        if first_row is not None and tensor.size and first_row < tensor.shape[0]:
             row_size = tensor.size // tensor.shape[0]
-            self.go_to(first * row_size)
-        self.first_row = None
+            self.go_to(first_row * row_size)
 
     def _compute_statistics(self) -> None:
         if not self._grid or self._statistics or self._tasks.is_running((self, "figures")):
