@@ -4,7 +4,9 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 
+from savedmodel_explorer.analysis.predicting.prediction import Prediction
 from savedmodel_explorer.base.bundled import EXAMPLE
+from savedmodel_explorer.base.jobs import Cancelled
 from savedmodel_explorer.gui.loading import comparison_request
 from savedmodel_explorer.gui.widgets.values_view import TILES
 from savedmodel_explorer.model.refs import InPanel, SignatureRef
@@ -48,6 +50,8 @@ def test_a_typed_sentence(user, in_this_process):
     user.open(PREDICTIONS / "sentences" / "export")
     type_into(user, panel := user.panel("Try"), "text", "The soup was lovely")
     assert panel.results.answer.bars.scores[0].label == "cross"
+    panel._present(Prediction({}, ["A note."] * 5, input_notes=5), "")
+    assert "The inputs have 1 more note." in panel.outcome.toPlainText()
 
 
 def test_a_click_on_a_layer_shows_its_feature_maps(user, in_this_process):
@@ -87,7 +91,8 @@ def test_two_models_are_compared_on_this_input(user, in_this_process):
 def test_what_cannot_be_computed_offers_tensorflow_with_its_risks(user, in_this_process):
     user.open(PREDICTIONS / "python-op" / "export")
     (panel := user.panel("Try")).start.click()
-    user.wait()
+    user.panel("Overview")  # The failure arrives while another panel is in front.
+    user.panel("Try")
     assert "EagerPyFunc" in panel.outcome.toPlainText()
     panel.outcome.anchorClicked.emit(QUrl("link:0"))
     user.wait()
@@ -138,3 +143,19 @@ def test_a_model_that_is_chosen_from_a_comparison_is_scanned_before_a_run(user, 
     page.try_against(risky)
     user.wait()
     assert "PyFunc" in panel.tensorflow.risks.text()
+
+
+def test_a_second_click_on_a_layer_retries_after_a_cancel(user, in_this_process, monkeypatch):
+    def cancel(*_):
+        raise Cancelled
+
+    user.open(PREDICTIONS / "compared" / "model.keras")
+    type_into(user, panel := user.panel("Try"), "x", "[[1, 2, 3, 4]]")
+    results = panel.results
+    results.setCurrentIndex(2)
+    with monkeypatch.context() as patch:
+        patch.setattr("savedmodel_explorer.gui.trying.activation.predict", cancel)
+        user.click(results.layers, "middle")
+    assert "Cancelled" in results.activation.notice.text()
+    user.click(results.layers, "middle")
+    assert results.activation.title.text().startswith("middle")

@@ -21,7 +21,7 @@ from savedmodel_explorer.analysis.predicting.prediction import (
     predict,
 )
 from savedmodel_explorer.base.child_calls import Caps
-from savedmodel_explorer.base.text import printable
+from savedmodel_explorer.base.text import counted, printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Predicted, Session
@@ -216,7 +216,7 @@ class TryPanel(Panel):
         notes = prediction.notes
         hidden = prediction.input_notes - _MOST_INPUT_NOTES
         if hidden > 0:
-            more = f"There are {hidden} more notes on inputs."
+            more = f"The inputs have {counted(hidden, 'more note')}."
             notes = [*notes[:_MOST_INPUT_NOTES], more, *notes[prediction.input_notes :]]
         self.outcome.show_blocks(
             [*warning_blocks(prediction), Paragraph(muted(" ".join([*notes, ending])))]
@@ -229,7 +229,7 @@ class TryPanel(Panel):
         blocks: list[Block]
         if error.code == "cancelled":
             blocks = [Paragraph(muted("Cancelled."))]
-        elif error.code == "cannot-predict" and self.engine.isVisible():
+        elif error.code == "cannot-predict" and not self.engine.isHidden():
             offer = action("Run it in your TensorFlow…", _SWITCH_TO_TENSORFLOW)
             blocks = [Paragraph([Span(error.brief, Tone.ERROR), " ", offer])]
         else:

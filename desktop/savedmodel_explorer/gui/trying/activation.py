@@ -49,4 +49,5 @@ class ActivationView(ValuesView):
         )
 
     def _show_failure(self, error: ExplorerError) -> None:
+        self._shown = None
         self.show_tensors([], error.brief)

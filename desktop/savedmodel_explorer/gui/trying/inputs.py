@@ -126,7 +126,8 @@ class InputsView(QWidget):
     def put(self, key: str, path: str) -> None:
         """Write a path into an input's field, and emit `entered`."""
         self.fields[key].setText(path)
-        self.pixels.setVisible(self.pixels.isVisible() or path.lower().endswith(IMAGE_SUFFIXES))
+        if path.lower().endswith(IMAGE_SUFFIXES):
+            self.pixels.show()
         self.entered.emit()
 
     def drop(self, path: str, under: QWidget | None) -> None:

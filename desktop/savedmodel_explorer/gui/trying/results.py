@@ -47,6 +47,8 @@ class ResultsView(Tabs):
         )
         self.layers.setRootIsDecorated(False)
         self.layers.chosen.connect(self._show_layer)
+        # A click on the selected row does not choose it anew, but must retry after a failure.
+        self.layers.clicked.connect(lambda: self.layers.chosen.emit(self.layers.current_entry()))
         self.activation = ActivationView(session)
         self.comparison = Browser("The comparison")
         self.comparison.followed.connect(session.followed)
