@@ -1,7 +1,6 @@
 """Show the table of layers, with their shapes, parameters and cost."""
 
 from collections.abc import Callable
-from itertools import islice
 
 from PySide6.QtCore import QObject, QRectF, Qt
 from PySide6.QtGui import QPainter
@@ -19,9 +18,6 @@ from savedmodel_explorer.presentation.blocks.summary import network_notes, total
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
-
-_SAMPLED_ROWS = 200
-"""The number of rows that are read to decide whether a column is empty."""
 
 
 class LayersPanel(Panel):
@@ -75,9 +71,10 @@ class LayersPanel(Panel):
         if text != self._summarized_shapes:
             self._summarized_shapes = text
 
-            def work() -> tuple[Summary, LayerTable]:
+            def work() -> tuple[Summary, LayerTable, set[int]]:
                 summary = summarize(document, parse_input_shapes([text]))
-                return summary, LayerTable(summary.network)
+                table = LayerTable(summary.network)
+                return summary, table, table.empty_columns()
 
             self.ask(work, lambda answer: self._present(*answer))
 
@@ -86,21 +83,20 @@ class LayersPanel(Panel):
 
         A mistyped shape must leave the box in sight, so that it can be corrected.
         """
+        self._summarized_shapes = None
         if self.table:
             self.notice.say(error.with_fix, Tone.ERROR)
         else:
             super().fail(error)
 
-    def _present(self, summary: Summary, table: LayerTable) -> None:
+    def _present(self, summary: Summary, table: LayerTable, empty_columns: set[int]) -> None:
         self.table, network = table, summary.network
         self.total.say(totals_line(network, summary.totals))
         notes = [*network_notes(network), *(problem.brief for problem in summary.problems)]
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
-        sample = [layer.cells for layer in islice(table.every_row(folds=True), _SAMPLED_ROWS)]
-        for position in range(layer_table.NAME + 1, len(layer_table.HEADINGS)):
-            is_empty = all(cells[position] in ("", "?") for cells in sample)
-            self.view.setColumnHidden(position, is_empty)
+        for position in range(len(layer_table.HEADINGS)):
+            self.view.setColumnHidden(position, position in empty_columns)
         self.view.columns.fit()
 
     def _show_rows(self) -> None:

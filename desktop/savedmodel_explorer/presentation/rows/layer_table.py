@@ -205,6 +205,16 @@ class LayerTable:
                 below = self._rows_in(row, folds)
             stack.extend(reversed(below))
 
+    def empty_columns(self) -> set[int]:
+        """Return the columns after the name in which every layer has nothing, or only "?"."""
+        empty = set(range(NAME + 1, len(HEADINGS)))
+        for row in jobs.each(self.every_row(folds=False)):
+            cells = row.cells
+            empty = {column for column in empty if cells[column] in ("", "?")}
+            if not empty:
+                break
+        return empty
+
     def outline(self, column: int = -1, descending: bool = False) -> Sequence[Entry]:
         """Return the rows as a tree, sorted by `column` unless that is negative.
 
