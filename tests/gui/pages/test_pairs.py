@@ -60,3 +60,17 @@ def test_an_earlier_checkpoint_is_the_old_side(user):
     for name in ("ckpt-8", "ckpt-10"):
         user.open(MADE / "guide-checkpoints" / name)
     assert pair_with_the_other_tab(user, "compare").result.old.location.title == "ckpt-8"
+
+
+@pytest.mark.parametrize(
+    ("names", "notices"),
+    [
+        (["v1", "best"], ["A server ignores models/v1: that is not a number."]),
+        (["v1", "2"], []),  # In a repository, the row itself says "ignored".
+    ],
+)
+def test_a_folder_says_which_export_is_misnamed(user, tmp_path, names, notices):
+    for name in names:
+        (export := tmp_path / "models" / name).mkdir(parents=True)
+        (export / "saved_model.pb").touch()
+    assert user.open(tmp_path / "models").notices.text().splitlines() == notices

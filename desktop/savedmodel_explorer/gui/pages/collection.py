@@ -13,7 +13,6 @@ from savedmodel_explorer.analysis.folders.members import Member, VersionState, m
 from savedmodel_explorer.analysis.folders.survey import Surveyed
 from savedmodel_explorer.base.text import counted, size_text, time_text
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import comparison_request, model_request
 from savedmodel_explorer.gui.pages.page import Page
@@ -27,7 +26,9 @@ from savedmodel_explorer.presentation.tone import Tone
 _COLUMNS = ("Model", "State", "Written", "TensorFlow", "Size", "  Quick check")
 _SIZE_COLUMN = _COLUMNS.index("Size")
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
-_FOLDER_CODES = (Code.NOT_CHECKED, Code.SERVER_CONFIG_INVALID, Code.VERSION_AMBIGUOUS)
+_CODES_IN_ROWS = (Code.VERSION_NOT_NUMERIC, Code.TEMP_LEFTOVER, Code.VERSION_BREAKS_CLIENTS)
+"""The findings that a repository's rows show, as "ignored" or as "breaks clients"."""
+_MOST_NOTICES = 5
 _MOST_FINDINGS_IN_HELP = 5
 _REFRESH_EVERY_MS = 300
 
@@ -139,14 +140,16 @@ class CollectionPage(Page):
         )
 
     def _show_folder_findings(self, report: Report) -> None:
-        """Show the findings about the whole folder. The rows show those about single versions."""
-        own = (finding for finding in report.findings if finding.code in _FOLDER_CODES)
-        self.notices.say("\n".join(finding.message for finding in own))
+        """Show the findings about the folder, apart from those that the rows show."""
+        in_rows = _CODES_IN_ROWS if self._where.kind == ModelKind.REPOSITORY else ()
+        lines = [finding.message for finding in report.findings if finding.code not in in_rows]
+        if hidden := lines[_MOST_NOTICES:]:
+            lines[_MOST_NOTICES:] = [f"And {len(hidden):,} more."]
+        self.notices.say("\n".join(lines))
 
     def _on_survey_ended(self, error: ExplorerError | None) -> None:
         """Show the final rows. A survey that succeeds returns None, which arrives as `error`."""
         self._timer.stop()
-        collector().collect_soon()
         self._refresh()
         if error:
             self.said.emit(error.with_fix, Tone.WARNING)
