@@ -1,5 +1,6 @@
 """Mark the fields in which the inspections of two versions of a thing differ."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from savedmodel_explorer.presentation.rows.outline import Entry
@@ -24,17 +25,20 @@ def mark_differences(
 ) -> tuple[list[Entry], list[Entry], bool]:
     """Colour the fields that differ between two outlines, and expand the entries above them.
 
-    Return both outlines as lists, and whether they differ. Entries are paired by name.
+    Return both outlines as lists, and whether they differ. Entries are paired by name, and
+    those that share a name are paired in order.
     """
     old_entries, new_entries = list(old), list(new)
-    # The order is reversed so that the first of several entries with one name wins.
-    new_by_name = {entry.cells[0]: entry for entry in reversed(new_entries)}
+    unpaired: dict[str, list[Entry]] = defaultdict(list)
+    for entry in new_entries:
+        unpaired[entry.cells[0]].append(entry)
     differs = False
     for entry in old_entries:
-        other = new_by_name.pop(entry.cells[0], None)
-        if other is None:
+        namesakes = unpaired[entry.cells[0]]
+        if not namesakes:
             differs = True
             continue
+        other = namesakes.pop(0)
         differs_below = False
         if depth and _has_few_children(entry) and _has_few_children(other):
             entry.children, other.children, differs_below = mark_differences(
@@ -46,5 +50,5 @@ def mark_differences(
             entry.tone = other.tone = Tone.CHANGED
         if differs_below or is_changed:
             differs = True
-    has_added_entries = len(new) > len(old)
+    has_added_entries = any(unpaired.values())
     return old_entries, new_entries, differs or has_added_entries
