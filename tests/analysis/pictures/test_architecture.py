@@ -3,7 +3,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.pictures import layer_diagram, views
+from savedmodel_explorer.analysis.pictures.diagram import BoxRole
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef
 from support import FIXTURES, call
@@ -49,3 +50,20 @@ def test_the_command_writes_a_picture_that_names_the_layers(tmp_path):
     assert call("picture", model, "--out", file).status == 0
     assert "embed" in {text.strip() for text in ElementTree.parse(file).getroot().itertext()}
     assert call("picture", model, "--out", file).status == 2
+
+
+def test_the_ops_that_an_open_layer_has_no_room_for_become_one_box(monkeypatch):
+    document = open_document(FIXTURES / "predictions" / "nan-weight" / "export")
+    layer = layer_diagram.box_id(("middle",))
+
+    def inside(most):
+        monkeypatch.setattr(layer_diagram, "_MOST_OPS", most)
+        boxes = layer_diagram.LayerDiagram(document, {layer: 1}, None).diagram().boxes
+        return next(box.inside for box in boxes if box.id == layer)
+
+    count = len(inside(100).boxes)
+    assert BoxRole.MORE not in [box.role for box in inside(count).boxes]
+    cut = inside(count - 1)
+    more = cut.boxes[-1]
+    assert (more.role, more.title) == (BoxRole.MORE, "1 more")
+    assert more.id in [arrow.target for arrow in cut.arrows]

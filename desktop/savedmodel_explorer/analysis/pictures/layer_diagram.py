@@ -6,7 +6,6 @@ with code 1 comes before a block's number of layers, or an op's position.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 
 from savedmodel_explorer.analysis.pictures.blocks import folded
 from savedmodel_explorer.analysis.pictures.diagram import (
@@ -35,7 +34,7 @@ from savedmodel_explorer.model.shapes import TensorType
 _MOST_BOXES = 1500
 """The boxes drawn on one level. The rest become one box, which bounds the work of the layout."""
 _MOST_OPS = 200
-"""The ops drawn inside an open layer. The rest are left out."""
+"""The ops drawn inside an open layer. The rest become one box."""
 _FEW_LAYERS = 4
 """The most layers on a level where one of them may be open at first, as a backbone with a head."""
 LayerPath = tuple[str, ...]
@@ -277,18 +276,22 @@ def _feeds_between_boxes(
 
 
 def _working_steps(layer: Layer) -> list[Step]:
-    return list(islice((step for step in layer.steps if step.kind not in COPYING_OPS), _MOST_OPS))
+    return [step for step in layer.steps if step.kind not in COPYING_OPS]
 
 
 def _ops_diagram(steps: list[Step], level: str) -> Diagram:
-    ids = {step: f"{level}\1{position}" for position, step in enumerate(steps)}
+    ids = {step: f"{level}\1{position}" for position, step in enumerate(steps[:_MOST_OPS])}
     boxes = [
         Box(box, step.kind, role=family_of_op(step.kind), ref=step.op.ref, tooltip=step.path)
         for step, box in ids.items()
     ]
+    if hidden := steps[_MOST_OPS:]:
+        more = Box(f"{level}\0\0more", f"{len(hidden):,} more", role=BoxRole.MORE)
+        boxes.append(more)
+        ids |= dict.fromkeys(hidden, more.id)
     ends = ((past_copies(tensor).step, step) for step in steps for tensor in step.inputs)
     pairs = dict.fromkeys((ids[source], ids[step]) for source, step in ends if source in ids)
-    return Diagram(boxes, [Arrow(*pair) for pair in pairs])
+    return Diagram(boxes, [Arrow(start, end) for start, end in pairs if start != end])
 
 
 def _leading_family(layers: list[Layer]) -> BoxRole:
