@@ -43,19 +43,12 @@ def _routes(links: Sequence[Sequence[int]], first_bend: int) -> dict[tuple[int, 
 
 
 def _group_into_columns(
-    grid_x: dict[int, float],
-    links: Sequence[Sequence[int]],
-    layers: list[list[int]],
-    layer_of: dict[int, int],
+    grid_x: dict[int, float], links: Sequence[Sequence[int]], layer_of: dict[int, int]
 ) -> dict[int, int]:
     """Return each node's column, which goes by its first node.
 
     Nodes that the library lined up move as one column, which keeps those edges straight.
     """
-
-    def shares_x(node: int) -> bool:
-        peers = layers[layer_of[node]]
-        return any(grid_x[other] == grid_x[node] and other != node for other in peers)
 
     def source_layer(link: Sequence[int]) -> int:
         source, _ = link
@@ -63,8 +56,7 @@ def _group_into_columns(
 
     column = {node: node for node in grid_x}
     for source, target in sorted(links, key=source_layer):
-        # Nodes of a layer that share an x have no true order, so their columns could cross.
-        if grid_x[source] == grid_x[target] and not (shares_x(source) or shares_x(target)):
+        if grid_x[source] == grid_x[target]:
             column[target] = column[source]
     return column
 
@@ -113,7 +105,7 @@ def space_out(
     for node in grid_x:
         breadth[node], length[node] = sizes[node] if node < first_bend else (0.0, 0.0)
 
-    column = _group_into_columns(grid_x, links, layers, layer_of)
+    column = _group_into_columns(grid_x, links, layer_of)
     left, right = _least_distances(layers, column, breadth, first_bend)
     pulls: dict[int, list[int]] = {each: [] for each in left}
     for source, target in links:
