@@ -18,7 +18,7 @@ from savedmodel_explorer.presentation.as_svg import as_svg
 SUFFIXES = (".svg", ".png", ".pdf")
 _PNG_SCALE = 2
 _LONGEST_SIDE = 30_000
-"""The longest side of a PNG, in pixels."""
+"""The longest side of a PNG, in pixels. Qt does not promise to paint beyond 32,768."""
 _MOST_PIXELS = 40e6
 """A larger PNG is scaled down, which trades sharpness for memory: a pixel takes four bytes."""
 _POINTS_PER_PIXEL = 72 / 96

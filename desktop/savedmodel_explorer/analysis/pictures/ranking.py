@@ -94,7 +94,8 @@ def rank_all(graphs: Sequence[Edges]) -> list[Any]:
 
 def rank_in_child(graphs: Sequence[Edges]) -> list[Any]:
     """Lay out graphs that have no cycle, and whose nodes are numbered from 0 without gaps."""
-    # A plain chain cannot abort the library, and starting a process costs more than ranking it.
+    # A chain has one node in each rank, which leaves the library nothing to untangle.
+    # Starting a process would cost more than ranking it.
     if all(_is_plain_chains(edges) for edges in graphs):
         return rank_all(graphs)
     try:

@@ -165,6 +165,7 @@ class TimelinePanel(Panel):
         self.heads.names = [member.name for member in self._members]
         self.heads.tones = [standing(timeline, n).tone for n in range(len(timeline.snapshots))]
         self.heads.update()
+        # Until then, the table would call whichever checkpoint was read last the "last good" one.
         self.table.show_blocks([checkpoint_table(timeline)] if is_final else [], keep_scroll=True)
         self._show_colour_scale()
         self._show_picked_cell()

@@ -93,6 +93,6 @@ class Toolbar(QWidget):
             box.addItem(printable(f"{member.name} (latest)" if member.is_latest else member.name))
         paths = [member.location.path for member in members]
         shown = document.location.path
-        # The picker stays blank if the run does not list the open checkpoint.
+        # Training may have deleted the open checkpoint by now, and -1 leaves the picker blank.
         box.setCurrentIndex(paths.index(shown) if shown in paths else -1)
         return box

@@ -69,6 +69,7 @@ class OpenDialog(QFileDialog):
         self.resize(760, 460)
 
     def _show_name(self, path: str) -> None:
+        # The list also moves on by itself when its current file is deleted, even during typing.
         is_typing = self.name.hasFocus()
         if not is_typing:
             self.name.setText(os.path.basename(path))

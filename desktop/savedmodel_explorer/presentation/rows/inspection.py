@@ -207,6 +207,7 @@ class _Inspector:
         other_edges = [
             edge for edge in parents if edge != (tree.edge_name[node], tree.parent[node])
         ]
+        # Further parents are mostly Keras's bookkeeping, so the list then starts closed.
         has_only_tree_edge = not other_edges
         self._add_links(
             "parents",
