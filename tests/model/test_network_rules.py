@@ -1,5 +1,6 @@
 """The four rules of the network hold on every fixture, whatever its layers are called."""
 
+import json
 import math
 import random
 import zipfile
@@ -11,8 +12,10 @@ from savedmodel_explorer.model.keras.weight_names import (
     names_by_shape,
     weight_order,
 )
+from savedmodel_explorer.model.network.building import build_network
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.network.nesting import make_names_unique
+from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.walks import breadth_first
 from support import FIXTURES, ask
 from support.recorded import rows
@@ -180,3 +183,36 @@ def test_only_the_scales_of_quantization_are_never_trained():
 def test_a_reversible_embedding_is_tied_unless_it_says_otherwise():
     assert weight_order("ReversibleEmbedding", {}) == ["embeddings"]
     assert len(weight_order("ReversibleEmbedding", {"tie_weights": False})) == 2
+
+
+def block_of_two(folder, first, second):
+    """Summarize a custom layer whose configuration holds two layers, and give those."""
+    block = {"class_name": "Block", "config": {"name": "block", "a": first, "b": second}}
+    model = {"class_name": "Sequential", "config": {"name": "model", "layers": [block]}}
+    (folder / "model.json").write_text(json.dumps(model))
+    return build_network(open_document(folder / "model.json"), {}).find(["block"]).layers
+
+
+def dense_entry(units, **beside):
+    settings = {"name": "d", "trainable": True, "units": units}
+    return {"class_name": "Dense", "config": settings, **beside}
+
+
+def test_nested_layers_with_one_name_stay_apart(tmp_path):
+    first, second = block_of_two(tmp_path, dense_entry(3), dense_entry(5))
+    assert (first.name, second.name) == ("d", "d (2)")
+    assert first.node != second.node
+
+
+def test_a_layer_that_a_block_holds_twice_is_one_object(tmp_path):
+    shared = dense_entry(3, shared_object_id=1)
+    first, second = block_of_two(tmp_path, shared, shared)
+    assert first.node == second.node
+
+
+def test_layers_that_share_a_scope_get_their_own_ops():
+    network = build_network(open_document(FIXTURES / "nesting/namesakes-keras2"), {})
+    assert [
+        (layer.name, layer.inputs, layer.outputs[0].shape, layer.multiply_adds)
+        for layer in network.find(["block"]).layers
+    ] == [("d", ["input_1"], (None, 3), 6), ("d (2)", ["d"], (None, 5), 15)]

@@ -66,7 +66,11 @@ class Nesting:
         if self._graph.stored or self._graph.has_layers:
             self._add_inner_layers(self.model)
         self._give_weights()
-        self._name_by_weights(self.model, [])
+        if self._unnamed:
+            self._name_by_weights(self.model, [])
+        # The wiring tells the layers of one holder apart by their names.
+        for _, layer in every_layer([self.model]):
+            make_names_unique(layer.layers)
 
     def _nodes_above_weights(self) -> set[int]:
         above: set[int] = set()
@@ -155,6 +159,12 @@ class Nesting:
         }
         listed = holder.config.inner if holder.config else []
         nodes = {config: by_name.get(config.name) for config in listed}
+        # Two layers in a custom one may have one name, and then their attributes tell them apart.
+        wrapped = holder.config.wrapped if holder.config else {}
+        for node, path in stored.items():
+            is_wrapped = path in wrapped and wrapped[path].name == graph.info(node).name
+            if is_wrapped and node not in ancestors:
+                nodes[wrapped[path]] = node
         for node in nodes.values():
             if node is not None:
                 stored.pop(node, None)
@@ -217,9 +227,7 @@ class Nesting:
 
         `outer` has the scopes that belong to the holder and the layers around it.
         """
-        # If every layer has a name, there is nothing to rename at any depth.
-        candidates = holder.layers if self._unnamed else []
-        for layer in candidates:
+        for layer in holder.layers:
             scopes = _common_scopes(layer.weights)
             starts_with_outer = scopes[: len(outer)] == outer
             own = scopes[len(outer) :] if starts_with_outer else scopes
@@ -228,7 +236,6 @@ class Nesting:
                 layer.name = own[0] if own else scopes[-1]
             depth = len(outer) + len(layer.name.split("/"))
             self._name_by_weights(layer, scopes[:depth])
-        make_names_unique(holder.layers)
 
     def group_by_names(self) -> None:
         """Make layers of the listed weights that nothing has claimed, by their names' scopes."""

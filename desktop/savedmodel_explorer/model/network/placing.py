@@ -34,6 +34,17 @@ CallPath = tuple[Visit, ...]
 """The visits around a step, outermost first, without the model itself."""
 
 
+def _find_namesakes(holder: Layer) -> list[Layer]:
+    """List the inner layers that the file names like another, so that they may share a scope."""
+    by_name: dict[str, list[Layer]] = {}
+    for layer in holder.layers:
+        if layer.config and layer.config.name:
+            by_name.setdefault(layer.config.name, []).append(layer)
+    # One layer that is listed twice is no namesake of itself.
+    groups = (group for group in by_name.values() if len({layer.node for layer in group}) > 1)
+    return [layer for group in groups for layer in group]
+
+
 class _ByScope:
     """The first pass, which places steps by their name scopes."""
 
@@ -46,6 +57,8 @@ class _ByScope:
         self._nodes: dict[Layer, set[int]] = {}
         self._children: dict[Layer, dict[str, Layer]] = {}
         """For each stored layer, the stored layers directly inside it by name."""
+        self._namesakes: set[Layer] = set()
+        """The layers whose names do not tell their scopes. Only their weights can."""
         self._child_by_weight: dict[Layer, dict[int, Layer]] = {}
         self._made: dict[object, Layer] = {}
         """The layers that were made from scopes."""
@@ -57,6 +70,7 @@ class _ByScope:
         stored = [layer for _, layer in every_layer([self._model])]
         for layer in stored:
             self._children[layer] = {inner.name: inner for inner in layer.layers}
+            self._namesakes.update(_find_namesakes(layer))
         self._enter(self._scopes.root, self._model, ())
         for layer in stored:
             layer.own_weights = [
@@ -120,7 +134,8 @@ class _ByScope:
         """
         children = self._children[layer]
         for name in (scope.name, without_number(scope.name), scope.label):
-            if (child := children.get(name)) is not None:
+            child = children.get(name)
+            if child is not None and child not in self._namesakes:
                 nodes = self._weight_nodes(child)
                 if not scope.weights or not nodes or not nodes.isdisjoint(scope.weights):
                     return child

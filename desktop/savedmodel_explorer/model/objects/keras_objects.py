@@ -45,9 +45,18 @@ class KerasObjects(BuiltObjects):
             self.configs[node] = config
             self.node_of_config[config] = node
             if depth < limits.LAYER_NESTING:
-                for inner in (*config.layers, *config.wrapped.values()):
-                    child = self.below(node, inner.name or "layer")
-                    pending.append((child, inner, depth + 1))
+                for inner in config.layers:
+                    pending.append((self.below(node, inner.name), inner, depth + 1))
+                for attribute, inner in config.wrapped.items():
+                    pending.append((self._add_wrapped(node, attribute, inner), inner, depth + 1))
+
+    def _add_wrapped(self, holder: int, attribute: str, layer: LayerConfig) -> int:
+        """Return a wrapped layer's node. It goes by its attribute if another layer has its name."""
+        name = layer.name or "layer"
+        # Keras gives this mark to a layer that it writes more than once.
+        is_shared = "shared_object_id" in layer.entry
+        is_taken = name in self.nodes[holder].children and not is_shared
+        return self.below(holder, attribute if is_taken else name)
 
     def below(self, parent: int, name: str) -> int:
         """Return a node's child, which is made if it is not there."""
