@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -51,11 +52,18 @@ _LORA_RANK = "lora/vars/rank"
 """The key under which a keras-hub adapter stores its rank, which is a setting and no weight."""
 _COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state", "_state_var")
 """The names of integers that count, or that are the state of a random generator."""
-_RELISTING_EDGES = ("_trainable_variables", "keras_api")
-"""The edges under which Keras lists variables again, whichever object owns them."""
 _SMALLEST_COPY = 64
 """The fewest elements of a copy. Smaller tensors are often equal by chance or initialization."""
-_ONES = {"float32": b"\0\0\x80\x3f", "float16": b"\0\x3c", "bfloat16": b"\x80\x3f"}
+_ONES = {
+    "float8_e4m3fn": b"\x38",
+    "float8_e5m2": b"\x3c",
+    "bfloat16": b"\x80\x3f",
+    "float16": struct.pack("<e", 1),
+    "float32": struct.pack("<f", 1),
+    "float64": struct.pack("<d", 1),
+    "complex64": struct.pack("<ff", 1, 0),
+    "complex128": struct.pack("<dd", 1, 0),
+}
 """The number 1.0 in little-endian bytes."""
 
 
@@ -130,7 +138,7 @@ def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Ro
 
 
 def _reachable(document: Document, start: int, avoided: set[int]) -> set[int]:
-    """Find a node and all that it leads to, without entering the `avoided` or Keras's own lists."""
+    """Find a node and all that it leads to, without entering the `avoided`."""
     graph = document.objects
     seen = {start}
     pending = deque([start])
@@ -138,7 +146,8 @@ def _reachable(document: Document, start: int, avoided: set[int]) -> set[int]:
         for name, child in graph.edges[node]:
             if child in seen or child in avoided:
                 continue
-            if graph.has(child) and name not in _RELISTING_EDGES:
+            # Under this edge an optimizer lists the weights that it trains, and does not own.
+            if graph.has(child) and name != "_trainable_variables":
                 seen.add(child)
                 pending.append(child)
     return seen
@@ -174,12 +183,18 @@ def _idle_ops(document: Document) -> set[str]:
     return {step.op.name for step in flows.every_step if not flows.whole_graph.is_forward(step)}
 
 
-def _is_rnn_state(tree: SpanningTree, node: int) -> bool:
-    """Say whether a node is at keras_api/states/NUMBER, as a stateful RNN's state is in Keras 2."""
-    if not tree.edge_name[node].isdigit():
-        return False
-    last_two_ancestors = tree.chain(node)[-3:-1]
-    return [tree.edge_name[ancestor] for ancestor in last_two_ancestors] == ["keras_api", "states"]
+def _is_rnn_state(tree: SpanningTree, node: int, info: ObjectInfo) -> bool:
+    """Say whether a variable is what a stateful RNN carries from one batch to the next."""
+    # The states lie in a list, which holds further lists if the cells are stacked.
+    holder = node
+    while tree.edge_name[holder].isdigit():
+        holder = tree.parent[holder]
+    edge = tree.edge_name[holder]
+    is_keras_2_state = edge == "states" and tree.edge_name[tree.parent[holder]] == "keras_api"
+    # Keras 3 gives each state this name. An export has it only in the list of all variables.
+    has_state_name = info.name.rpartition("/")[2] == "rnn_state"
+    is_keras_3_state = has_state_name and edge in ("states", ALL_VARIABLES)
+    return is_keras_2_state or is_keras_3_state
 
 
 def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
@@ -201,7 +216,7 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
         return Role.STATE
     tree = document.tree
     if dtypes.is_inexact(info.dtype):
-        return Role.STATE if _is_rnn_state(tree, node) else Role.WEIGHT
+        return Role.STATE if _is_rnn_state(tree, node, info) else Role.WEIGHT
     is_counter = tree.edge_name[node] in _COUNTERS or info.name.endswith(_COUNTERS)
     return Role.STATE if is_counter else Role.WEIGHT
 
@@ -209,12 +224,13 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
 def is_uniform(tensor: Tensor) -> bool:
     """Say whether a tensor is all zeros or all ones, from its checksum and without reading it.
 
-    Ones are recognized only in the types of _ONES and in those of one byte. A damaged tensor, or
+    Ones are recognized only in integers and in the types of _ONES. A damaged tensor, or
     one that is not in a bundle's data file, counts as uniform, so that none is taken for a copy.
     """
     if not isinstance(tensor, ShardTensor) or tensor.problem():
         return True
-    for element in (b"\0", _ONES.get(tensor.dtype, b"\1")):
+    integer_one = b"\1".ljust(dtypes.item_size(tensor.dtype), b"\0")
+    for element in (b"\0", _ONES.get(tensor.dtype, integer_one)):
         block = element * (min(tensor.nbytes, BLOCK_BYTES) // len(element))
         crc = 0
         for start in range(0, tensor.nbytes, BLOCK_BYTES):
