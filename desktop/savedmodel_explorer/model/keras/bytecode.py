@@ -16,7 +16,7 @@ _INSTRUCTION_BYTES = 2
 
 
 def stored_bytes(stored: Any) -> bytes:
-    """Return the bytes of stored code. Keras 1 kept them as they are, and later ones as base64."""
+    """Return the bytes of stored code. They are base64 since Keras 2.1.2, and raw before."""
     # Keras 2 stores the code first in a tuple, which may be wrapped, and Keras 3 in a config.
     while isinstance(stored, dict | list) and stored:
         if isinstance(stored, list):
@@ -24,8 +24,8 @@ def stored_bytes(stored: Any) -> bytes:
         else:
             contents = map(stored.get, ("config", "code", "value", "items"))
             stored = next(filter(None, contents), "")
-    # JSON can hold a lone surrogate, which UTF-8 cannot encode.
-    data = str(stored or "").encode(errors="replace")
+    # Keras made text of raw code with this codec, which gives one character for each byte.
+    data = str(stored or "").encode("raw_unicode_escape")
     if _BASE64.fullmatch(data):
         with suppress(ValueError):
             data = base64.b64decode(data)

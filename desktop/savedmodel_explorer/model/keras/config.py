@@ -110,9 +110,7 @@ def untupled(value: Any, depth: int = 0) -> Any:
     if depth > _DEEPEST_VALUE:
         return value
     if isinstance(value, dict) and value.get("class_name") in ("__tuple__", "TensorShape"):
-        # Keras puts the list under "items". Failing that, it is sought in the wrapper's config.
-        inner = value.get("config")
-        value = value.get("items", inner.get("value") if isinstance(inner, dict) else inner)
+        value = value.get("items")
     if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         return [untupled(item, depth + 1) for item in value]
     return value
@@ -316,11 +314,12 @@ class LayerConfig:
         if self.kind == "TimeDistributed" or self.kind in TRANSPARENT_WRAPPERS:
             return {"layer": inner}
         if self.kind != "Bidirectional":
-            # The cell of an RNN is a part of it, and no layer of its own. An op wraps nothing.
+            # The cell of an RNN is a part of it, and no layer of its own. An op such as
+            # vectorized_map may be given a layer, but Keras does not count that as the model's.
             if self.kind == "RNN" or self.is_op:
                 return {}
             return {
-                key: LayerConfig(entry)
+                key: LayerConfig(entry, self.is_keras_1)
                 for key, entry in self.settings.items()
                 if _is_layer_entry(entry)
             }

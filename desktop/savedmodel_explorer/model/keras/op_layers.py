@@ -79,14 +79,30 @@ def _indexed_shape(shape: Dims, key: Any) -> Shape:
     return (*sizes, *remaining)
 
 
+def _indices_shape(layer: LayerConfig, condition: Shape) -> Shape:
+    """Return the shape that `where` gives for a condition alone: the indices at which it holds."""
+    # Keras 3's op gives a list with a vector for each axis, which one shape cannot describe.
+    if layer.class_name == "Where":
+        return None
+    return (None, None if condition is None else len(condition))
+
+
 def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Shape:
     """Work out the shape that one call of an op layer gives, or None if no rule tells it."""
     key = _normalized_name(layer)
     shape = inputs[0]
     given = layer.settings | arguments
+    operands = [value for name, value in arguments.items() if name in _OPERANDS]
+    operands += as_dict(layer.settings.get("constants")).values()
+    if key == "where" and len(inputs) == 1 and not operands:
+        return _indices_shape(layer, shape)
+    if given.get("function") == "compat.v1.where":
+        # Nothing is broadcast here. The condition may be a vector, which picks whole rows.
+        return inputs[-1] if len(inputs) > 1 else None
+    # Keras 3 flattens the tensor if its axis is None. TensorFlow's op defaults to the first axis.
+    if key == "cumsum" and given.get("axis", 0) is None:
+        return (product(shape),)
     if _ELEMENT_WISE.fullmatch(key):
-        operands = [value for name, value in arguments.items() if name in _OPERANDS]
-        operands += as_dict(layer.settings.get("constants")).values()
         return reduce(shapes.broadcast, [*inputs, *map(_constant_shape, operands)])
     # The oldest op layers keep their axes among unnamed constants.
     if shape is None or "node_def" in given:

@@ -12,7 +12,6 @@ from savedmodel_explorer.model.keras.functional import CallKey
 
 _COUNTS = ("units", "filters", "output_dim", "num_heads", "key_dim", "depth_multiplier")
 _WINDOWS = ("kernel_size", "pool_size", "dilation_rate")
-_MAY_BE_NONE = ("filters", "depth_multiplier", "kernel_size")
 _INPUT_COUNTS = {"Subtract": 2, "Dot": 2, "Dense": 1, "Conv1D": 1, "Conv2D": 1, "Conv3D": 1}
 
 
@@ -26,8 +25,6 @@ def _setting_faults(layer: LayerConfig) -> Iterator[str]:
         if name not in layer.settings:
             continue
         value = layer.settings[name]
-        if value is None and name in _MAY_BE_NONE and not layer.kind.startswith("Conv"):
-            continue
         sizes = value if name in _WINDOWS and isinstance(value, list) else [value]
         if not all(map(_is_count, sizes)):
             yield f"has {name}={shorten(json.dumps(value), 40)}, which must be a whole number"

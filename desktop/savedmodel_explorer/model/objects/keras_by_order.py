@@ -132,7 +132,7 @@ class _Placer:
             scopes = [innermost] if is_cell else []
         # Some versions of SpectralNormalization say sn_u where Keras says vector_u.
         is_older_name = last in (f"depthwise_{role}", "sn_u")
-        label = last if is_older_name and stored_scopes else role
+        label = last if is_older_name else role
         holder = self._scope_below(self._tree.node_of_config[owner.layer], scopes)
         self._tree.add_weight(holder, label, tensor, _make_group_path(tensor.key))
 
