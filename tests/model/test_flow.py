@@ -1,16 +1,18 @@
 """Roles, ends and types come from dataflow."""
 
+import numpy as np
 import pytest
 
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.flow import types
+from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.flow.roles import Role
 from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask
 from support.building import copy_of, editing
-from support.graphs import node, write_graph
+from support.graphs import constant, node, write_graph
 
 
 def graph_file(folder, ops, stored_shape=(1, 4)):
@@ -94,3 +96,25 @@ def test_types_are_unknown_past_the_limit_of_work(tmp_path, monkeypatch):
     monkeypatch.setattr(types, "_MOST_RULES_PER_OP", 0.25)
     (last,) = flow.outputs.values()
     assert flow.types_for({"0": (2,)}).inferred(last).shape is None
+
+
+@pytest.mark.parametrize(
+    ("other", "fed", "found"),
+    [("seven", "x", "seven"), ("one", "x", None), ("x", "x", None), ("seven", "copy", None)],
+)
+def test_a_tensor_is_constant_only_if_it_can_be_nothing_else(other, fed, found, tmp_path):
+    ops = [
+        node("x", "Placeholder", dtype="float32", shape=()),
+        node("condition", "Placeholder", dtype="bool", shape=()),
+        constant("seven", np.array(7, np.float32)),
+        constant("one", np.array(1, np.float32)),
+        node("choice", "SelectV2", ["condition", "seven", other], T="float32"),
+        node("copy", "Identity", ["choice"], T="float32"),
+    ]
+    flows = open_document(write_graph(tmp_path / "graph.pb", *ops)).flows
+    # Another flow may have linked the steps behind an input.
+    assert flows.every_step
+    inputs, outputs = ({name: flows.view.output_named(name)} for name in (fed, "copy"))
+    flow = Flow(flows.inliner, flows.types, EntryPoint("", inputs, outputs))
+    step = flow.constant(flow.outputs["copy"])
+    assert (step and step.path) == found

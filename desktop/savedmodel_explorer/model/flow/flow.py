@@ -7,7 +7,7 @@ from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.flow.inlining import Inliner
 from savedmodel_explorer.model.flow.roles import BareGraph, readers_of
-from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
+from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.flow.types import Types
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.origins import handed_on
@@ -132,10 +132,14 @@ class Flow:
         return list(breadth_first([tensor], lambda later: self._step_back(later, through or {})))
 
     def constant(self, tensor: Tensor) -> Step | None:
-        """Return the Const behind a tensor, which may lie past copies or a Reshape."""
-        steps = (step for step, _ in self.trace_back(past_copies(tensor), {"Reshape": 0}))
-        constants = [step for step in steps if step.kind == "Const"]
-        return constants[0] if len(constants) == 1 else None
+        """Return the Const that is a tensor's only origin, past any copies or a Reshape."""
+        through = {"Reshape": 0}
+        copies = self.trace_back(tensor, through)
+        origins = [copy for copy in copies if not any(self._step_back(copy, through))]
+        if len(origins) != 1 or origins[0] in self.input_keys:
+            return None
+        step = origins[0].step
+        return step if step.kind == "Const" else None
 
 
 def _op_outputs(view: OpsView, ports: dict[str, Port]) -> dict[str, OpOutput]:
