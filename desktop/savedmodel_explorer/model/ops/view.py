@@ -12,7 +12,7 @@ from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.model.signatures import trace_names
-from savedmodel_explorer.schema import messages
+from savedmodel_explorer.schema import messages, op_table
 
 CALL_OPS = ("StatefulPartitionedCall", "PartitionedCall")
 BRANCH_OPS = ("If", "StatelessIf", "Case", "StatelessCase")
@@ -26,6 +26,8 @@ COPYING_OPS = frozenset(
     | {"ReadVariableOp", "Enter", "RefEnter"}
 )
 """The ops whose every output is the input in the same position."""
+_CAPTURE_INPUTS = ("other_arguments", "captured_inputs")
+"""The names that ops with one function give to the input that lists what it captured."""
 _COMMON_FIELDS = {
     messages.SavedObject.DESCRIPTOR.fields_by_name[name]
     for name in ("children", "variable", "user_object")
@@ -122,6 +124,21 @@ def output_at(frame: Frame, link: Link) -> OpOutput:
 def results_of(frame: Frame) -> list[OpOutput]:
     """List the outputs that a frame's function returns."""
     return [output_at(frame, link) for link in frame.body.results]
+
+
+def _captured_inputs(op: Op) -> range:
+    """Return the positions of the inputs that an op's function captured, where they are known."""
+    facts = op_table.facts_of(op.kind)
+    # An op with a list of functions, such as ChooseFastestBranchDataset, mixes their captures.
+    if not facts or "list(func)" in facts.attribute_types.values():
+        return range(0)
+    start = 0
+    for declared in facts.inputs:
+        count = len(op.frame.body.types_in(op.position, declared))
+        if declared.name in _CAPTURE_INPUTS:
+            return range(start, start + count)
+        start += count
+    return range(0)
 
 
 class OpsView:
@@ -252,12 +269,8 @@ class OpsView:
             position = len(caller.frame.body.inputs(caller.position)) - from_end
             return position if position >= 0 else None
         # A dataset's function takes an element, and then the tensors that it captured.
-        captures = caller.attribute("Targuments")
-        # An op with several functions, such as ChooseFastestBranchDataset, mixes their captures.
-        if not isinstance(captures, list) or len(caller.callees) != 1 or from_end > len(captures):
-            return None
-        # Most such ops take the dataset itself first, and then the captured tensors.
-        return 1 + len(captures) - from_end
+        captures = _captured_inputs(caller)
+        return captures[-from_end] if 0 < from_end <= len(captures) else None
 
     def passed(self, argument: Op) -> OpOutput | None:
         """Return what the caller passes for an argument, if it is the same on every run of it."""
@@ -323,13 +336,8 @@ class OpsView:
         return captures[-from_end] if from_end <= len(captures) else None
 
     def constant(self, op_output: OpOutput) -> "messages.TensorProto | None":
-        """Return the value of a Const, which may be captured, or lie behind copies or a Reshape.
-
-        The value has the Const's own shape, even behind a Reshape.
-        """
+        """Return the value of a Const, which may be captured, or lie behind copies."""
         op = self.source(op_output).op
-        if op.kind == "Reshape":
-            op = self.source(op.input(0)).op
         node = self.capture_of(op)
         nodes = self.meta.object_graph_def.nodes
         if node is not None and 0 <= node < len(nodes):
