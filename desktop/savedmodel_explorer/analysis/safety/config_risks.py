@@ -139,7 +139,8 @@ def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
             yield node, message.user_object.metadata
 
 
-def _saved_model_risks(document: Document) -> Iterator[Risk]:
+def _saved_model_risks(document: Document) -> Iterator[tuple[int, Risk]]:
+    """Yield each risk in an export's Keras metadata, after the node whose record has it."""
     assets = {asset.filename for asset in document.assets if asset.path}
     for node, text in _saved_configs(document):
         ref = ObjectRef(node) if document.objects.has(node) else None
@@ -147,7 +148,8 @@ def _saved_model_risks(document: Document) -> Iterator[Risk]:
         try:
             config = json.loads(text)
         except (ValueError, RecursionError):
-            yield replace(owner, kind=RiskKind.OPAQUE, message="Its configuration is not JSON.")
+            message = "Its configuration is not JSON."
+            yield node, replace(owner, kind=RiskKind.OPAQUE, message=message)
             continue
         owner = replace(owner, where=str(as_dict(config).get("name") or owner.where))
         for risk in _risks_in(config, owner, is_model=node == ROOT):
@@ -155,7 +157,23 @@ def _saved_model_risks(document: Document) -> Iterator[Risk]:
             if not reads_own_asset:
                 # Keras 3 refuses every SavedModel. That leaves tf-keras, since
                 # tf.saved_model.load reads no configuration.
-                yield replace(risk, refused_by=(KERAS_3,))
+                yield node, replace(risk, refused_by=(KERAS_3,))
+
+
+def _distinct_saved_risks(document: Document) -> Iterator[Risk]:
+    """Yield the risks of an export, less those that a model around their layer has given.
+
+    A model's record comes before those of its layers, repeats them, and has their whole paths.
+    """
+    reporters: dict[Hashable, set[int]] = {}
+    for node, risk in dict.fromkeys(_saved_model_risks(document)):
+        name = risk.where.rpartition("/")[2]
+        earlier = reporters.setdefault((name, risk.message, risk.target, risk.strings), set())
+        holders = document.tree.chain(node) if document.objects.has(node) else ()
+        # One record may hold several layers of one name, so it never repeats itself.
+        if node in earlier or earlier.isdisjoint(holders):
+            earlier.add(node)
+            yield risk
 
 
 def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
@@ -185,12 +203,7 @@ def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
 def config_risks(document: Document) -> list[Risk]:
     """List the risks in a Keras file's configurations, or in an export's Keras metadata."""
     if not (file := document.keras_file):
-        # A model's record repeats those of its layers, and has their whole paths.
-        distinct: dict[Hashable, Risk] = {}
-        for risk in _saved_model_risks(document):
-            name = risk.where.rpartition("/")[2]
-            distinct.setdefault((name, risk.message, risk.strings), risk)
-        return list(distinct.values())
+        return list(_distinct_saved_risks(document))
     has_safe_mode = file.form in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     refusers = (KERAS_3, KERAS_2) if has_safe_mode else (KERAS_3,)
     owner = Risk(RiskKind.RUNS_CODE, When.LOAD, "the model", "", refused_by=refusers)
