@@ -22,6 +22,8 @@ _TEXT_PICKLE_STARTS = b"(c}]"
 """The opcodes that a pickle of protocol 0 or 1 opens with: MARK, GLOBAL, an empty dict or list."""
 _CONVINCING_OPCODES = 100
 """More opcodes in a row than this do not parse by chance."""
+_MEMO_OPCODES = {"PUT", "BINPUT"}
+"""A pickler writes one of these after each container or class, and a text seldom has one."""
 _OBJECT_DTYPE = re.compile(rb"'[|<>]?O\d*'")
 """The type of an array of objects, such as '|O', in the header of a .npy file."""
 _ZLIB_HEADER = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
@@ -36,23 +38,30 @@ _DAMAGE = (ExplorerError, EOFError, OSError, ValueError, RuntimeError, zlib.erro
 
 def _is_text_pickle(head: bytes) -> bool:
     """Recognise protocols 0 and 1, which have no magic bytes, by parsing their opcodes."""
+    if not head:
+        return False
+    starts_well = head[0] in _TEXT_PICKLE_STARTS
+    stream = io.BytesIO(head)
     names = []
     try:
-        for opcode, _, position in pickletools.genops(head):
+        for opcode, _, position in pickletools.genops(stream):
             names.append(opcode.name)
             if opcode.name == "STOP":
                 is_last_byte = position == len(head.rstrip()) - 1
                 # A loader ignores what follows STOP, so a call counts wherever the pickle ends.
                 calls = "GLOBAL" in names and "REDUCE" in names
                 # Without a call, only a whole file of several opcodes is more than chance.
-                starts_well = head[0] in _TEXT_PICKLE_STARTS
                 return calls or (starts_well and is_last_byte and len(names) > 2)
+    # The bytes in a string of Python 2 need not be ASCII, and the parser stops at such a string.
+    except UnicodeDecodeError:
+        return starts_well and not _MEMO_OPCODES.isdisjoint(names)
     # A bad escape in a quoted string gives this warning, which is raised if warnings are errors.
     except (ValueError, DeprecationWarning):
         pass
-    # The STOP of a long pickle lies beyond the head.
-    is_long = len(head) == _HEAD_BYTES and len(names) > _CONVINCING_OPCODES
-    return is_long and names[0] in ("MARK", "GLOBAL")
+    # The STOP of a long pickle lies beyond the head. It has many opcodes, or one long value.
+    has_many_opcodes = len(head) == _HEAD_BYTES and len(names) > _CONVINCING_OPCODES
+    has_long_value = stream.tell() == _HEAD_BYTES and not _MEMO_OPCODES.isdisjoint(names)
+    return starts_well and (has_many_opcodes or has_long_value)
 
 
 def _is_pickle(head: bytes) -> bool:

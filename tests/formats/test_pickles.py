@@ -1,0 +1,33 @@
+"""A pickle without magic bytes is known by its opcodes, even if only its start is read."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from savedmodel_explorer.formats.pickles import holds_pickle
+
+LONG = {
+    "dict": {str(number): number for number in range(10_000)},
+    "list": [0.5] * 20_000,
+    "one text": ["x" * 70_000],
+    "array": np.zeros(10_000),
+}
+
+
+@pytest.mark.parametrize("protocol", [0, 1])
+@pytest.mark.parametrize("name", LONG)
+def test_a_long_pickle_is_found(name, protocol, tmp_path):
+    (file := tmp_path / "state").write_bytes(pickle.dumps(LONG[name], protocol))
+    assert holds_pickle(file)
+
+
+def test_a_pickle_with_the_bytes_of_python_2_is_found(tmp_path):
+    (file := tmp_path / "state").write_bytes(b"(lp0\nS'\\x80?'\np1\na.")
+    assert holds_pickle(file)
+
+
+@pytest.mark.parametrize("start", [b"", b"c", b"(V", b"class,count\nbird,3\nV", "café\n".encode()])
+def test_a_long_text_whose_letters_are_opcodes_is_no_pickle(start, tmp_path):
+    (file := tmp_path / "notes").write_bytes(start + b"a" * 70_000)
+    assert not holds_pickle(file)
