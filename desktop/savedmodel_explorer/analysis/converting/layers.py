@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.converting.verdict import (
     Objection,
     Obstacle,
 )
+from savedmodel_explorer.analysis.keras_releases.objections import MODEL_CLASSES
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
 from savedmodel_explorer.model.network.cached import network_of
@@ -80,16 +81,18 @@ def _objections(
     # The remaining rules are TFLite's.
     if _RECURRENT.fullmatch(kind) and has_free_batch and not settings.get("unroll"):
         yield "TensorListReserve", op_rules.FREE_BATCH
-    if layer.own_weights and config.dtype in ("float16", "float64"):
-        if kind.startswith(("DepthwiseConv", "SeparableConv")):
-            yield "DepthwiseConv2dNative", op_rules.wrong_type(config.dtype)
-        elif kind.startswith("Conv"):
-            yield "Conv2D", op_rules.wrong_type(config.dtype)
-        elif kind == "Dense":
-            op = "BiasAdd" if config.dtype == "float16" else "MatMul"
-            yield op, op_rules.wrong_type(config.dtype)
-        else:
-            yield f"{kind} in {config.dtype}", op_rules.UNTRIED
+    if config.dtype not in op_rules.OTHER_FLOATS or layer.is_input or config.kind in MODEL_CLASSES:
+        return
+    was_tried = bool(layer.own_weights) and config.dtype != "bfloat16"
+    if was_tried and kind.startswith(("DepthwiseConv", "SeparableConv")):
+        yield "DepthwiseConv2dNative", op_rules.wrong_type(config.dtype)
+    elif was_tried and kind.startswith("Conv"):
+        yield "Conv2D", op_rules.wrong_type(config.dtype)
+    elif was_tried and kind == "Dense":
+        op = "BiasAdd" if config.dtype == "float16" else "MatMul"
+        yield op, op_rules.wrong_type(config.dtype)
+    else:
+        yield f"{kind} in {config.dtype}", op_rules.UNTRIED
 
 
 def _is_known(config: LayerConfig) -> bool:

@@ -22,11 +22,27 @@ _PLUMBING |= {"ReadVariableOp", "ResourceGather", "RandomUniform", "DisableCopyO
 _PLUMBING |= {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
 _LIST_OPS = re.compile(r"TensorList(Reserve|FromTensor|GetItem|SetItem|Stack|Length|Resize)")
 """The ops on lists of tensors that both converters translate."""
+OTHER_FLOATS = ("float16", "bfloat16", "float64")
+"""The floating-point types for which TFLite's table of ops does not hold."""
+_WINDOW_OPS = {"Conv2D", "Conv3D", "Conv2DBackpropInput", "DepthwiseConv2dNative"}
+_WINDOW_OPS |= {"MaxPool", "AvgPool"}
 _WRONG_TYPES = {
-    "float16": ("Conv2D", "BiasAdd", "DepthwiseConv2dNative"),
-    "float64": ("MatMul", "Tanh"),
+    "float16": {*_WINDOW_OPS, "BiasAdd"},
+    "float64": {*_WINDOW_OPS, "BiasAdd", "MatMul", "BatchMatMulV2"}
+    | {"Tanh", "Sigmoid", "Softmax", "Relu", "Relu6", "LeakyRelu", "Elu"},
 }
-"""For each dtype, the ops that TFLite has only in other dtypes."""
+"""For each dtype, the ops that TFLite has only in other dtypes.
+
+An op that the converter may fold or fuse away, such as Mul in float64, is left out.
+"""
+_RESHAPING_OPS = {"Reshape", "Squeeze", "ExpandDims"}
+_RIGHT_TYPES = {
+    "float16": {*_RESHAPING_OPS, "Transpose", "ConcatV2", "StridedSlice", "Pack"}
+    | {"AddV2", "Sub", "Mul", "RealDiv", "Maximum", "SquaredDifference", "Square", "Neg"}
+    | {"Tanh", "Exp", "Sin", "Softmax", "Mean", "Sum", "Max", "MatMul", "BatchMatMulV2"},
+    "float64": _RESHAPING_OPS,
+}
+"""For each of the OTHER_FLOATS, the ops that are known to convert in it."""
 _TABLE_TYPES = (("string", "int64"), ("int64", "string"))
 """The dtypes of keys and values with which a lookup table converts."""
 _UNKNOWN_SIZE = -1
@@ -127,7 +143,9 @@ def _tflite_objection(flow: Flow, step: Step) -> Objection | None:
     dtype = str(step.attribute("T"))
     if kind in _WRONG_TYPES.get(dtype, ()):
         return wrong_type(dtype)
-    return by_table(Converter.TFLITE, kind)
+    if objection := by_table(Converter.TFLITE, kind):
+        return objection
+    return UNTRIED if dtype in OTHER_FLOATS and kind not in _RIGHT_TYPES.get(dtype, ()) else None
 
 
 def table_objection(converter: Converter, types: tuple[str, str]) -> Objection | None:
