@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.presentation.answers.match import outcome_json
+from savedmodel_explorer.schema import messages
 from support import MADE, RECORDED, ask, json_lines
-from support.building import write_checkpoint, write_objects
+from support.building import GRAPH_KEY, write_checkpoint, write_objects
 
 RESTORES = json_lines(RECORDED / "restores.jsonl.gz")
 
@@ -51,3 +53,34 @@ def test_name_based_checkpoints_match_by_name(tmp_path):
 def test_weights_saved_by_keras_need_not_hold_what_its_export_adds(tmp_path):
     outcome = explain(open_document(MADE / "guide-list-dict"), open_document(MADE / "keras2-tf215"))
     assert outcome.initial and not any("keras_api" in item.live_path for item in outcome.initial)
+
+
+def holding_state(prefix, attribute):
+    """Write a checkpoint whose one object saves a value under this attribute's name."""
+    graph = messages.TrackableObjectGraph()
+    graph.nodes.add().children.add(local_name="x", node_id=1)
+    key = f"x/.ATTRIBUTES/{attribute}"
+    graph.nodes.add().attributes.add(name=attribute, checkpoint_key=key)
+    return write_checkpoint(prefix, {key: b"state", GRAPH_KEY: graph.SerializeToString()})
+
+
+@pytest.mark.parametrize(
+    ("saved", "live", "raises"),
+    [
+        ("VARIABLE_VALUE", "ITERATOR_STATE", True),
+        ("ITERATOR_STATE", "VARIABLE_VALUE", True),
+        ("py_state", "VARIABLE_VALUE", True),
+        ("py_state", "ITERATOR_STATE", True),
+        ("ITERATOR_STATE", "py_state", True),
+        ("VARIABLE_VALUE", "py_state", False),
+        ("ITERATOR_STATE", "ITERATOR_STATE", False),
+    ],
+)
+def test_an_object_of_another_kind_makes_the_restore_raise(saved, live, raises, tmp_path):
+    answer = ask("match", holding_state(tmp_path / "a", saved), holding_state(tmp_path / "b", live))
+    assert answer["summary"].startswith("The restore fails") == raises
+
+
+@pytest.mark.parametrize(("count", "words"), [(1, "1 weight lands in"), (2, "2 weights land in")])
+def test_the_verb_agrees_with_the_count_of_misplaced_weights(count, words):
+    assert words in Outcome(None, None, swapped=[ValuePair()] * count).verdict

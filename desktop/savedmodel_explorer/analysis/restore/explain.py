@@ -68,6 +68,15 @@ class _Side:
     def is_table(self, node: int) -> bool:
         return any(kind.startswith("table") for kind in self.kinds_of_value(node))
 
+    def stock_kind(self, node: int) -> str:
+        """Return "variable", "table" or "iterator", or "" for an object with other state."""
+        if self.graph.is_variable(node):
+            return "variable"
+        if self.is_table(node):
+            return "table"
+        is_iterator = any(kind.startswith("ITERATOR") for kind in self.kinds_of_value(node))
+        return "iterator" if is_iterator else ""
+
     def table_parts(self, node: int) -> list[Tensor]:
         """Return a hash table's tensor of keys and then that of values, or [] for other objects."""
         if self.graph.is_variable(node):
@@ -81,7 +90,8 @@ class _Side:
             # A dense hash table saves its buckets, so its keys are a matrix.
             form = "dense table" if len(parts[0].shape or ()) > 1 else "table"
             return f"{form} of {' to '.join(part.dtype for part in parts)}"
-        return "table" if self.is_table(node) else intern(self.graph.info(node).type_text)
+        kind = self.stock_kind(node)
+        return kind if kind in ("table", "iterator") else intern(self.graph.info(node).type_text)
 
 
 def _make_pair(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
@@ -123,6 +133,14 @@ def _tables_clash(saved: list[Tensor], live: list[Tensor]) -> bool:
     return needs_buckets or [part.dtype for part in saved] != [part.dtype for part in live]
 
 
+def _kinds_clash(saved_kind: str, live_kind: str) -> bool:
+    """Say whether a live object asks for keys that a saved object of another kind lacks."""
+    # Python state reads the key that the checkpoint names, and a variable's is there to be read.
+    if saved_kind == "variable" and not live_kind:
+        return False
+    return saved_kind != live_kind
+
+
 def _deliver(outcome: Outcome, saved: _Side, node: int, live: _Side, other: int) -> None:
     clash = _clashes(saved.graph.info(node), live.graph.info(other))
     clash = clash or _tables_clash(saved.table_parts(node), live.table_parts(other))
@@ -149,8 +167,9 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
                 _deliver(outcome, saved, node, live, other)
                 used.add(node)
                 filled.add(other)
-            elif live.kinds_of_value(other) and saved.is_table(node) != live.is_table(other):
-                # The live object asks for keys that the checkpoint lacks, and TensorFlow raises.
+            elif live.kinds_of_value(other) and _kinds_clash(
+                saved.stock_kind(node), live.stock_kind(other)
+            ):
                 outcome.clashes.append(_make_pair(saved, node, live, other))
                 used.add(node)
                 filled.add(other)

@@ -135,9 +135,9 @@ class Outcome:
             return f"The restore fails: {clashing} of another shape or dtype."
         if self.swapped:
             first = self.swapped[0]
-            count = counted(len(self.swapped), "weight")
+            count = counted(len(self.swapped), "weight lands", "weights land")
             return (
-                f"It loads without an error, but {count} land in the wrong place: "
+                f"It loads without an error, but {count} in the wrong place: "
                 f"{first.live_name} gets {first.saved_name}."
             )
         if not self.restored:
