@@ -5,8 +5,8 @@ import json
 import pytest
 
 import savedmodel_explorer as explorer
-from support import FIXTURES
-from support.building import write_objects
+from support import FIXTURES, MADE
+from support.building import editing_keras, write_objects
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 
@@ -193,3 +193,22 @@ def test_an_unknown_argument_is_blamed_on_the_class_that_the_error_names(tmp_pat
     (file := tmp_path / "model.json").write_text(json.dumps(config))
     text = "Unrecognized keyword arguments passed to DepthwiseConv2D: {'groups': 1}"
     assert explorer.explain(file, text)["causes"][0]["evidence"] == ["depthwiseconv2d"]
+
+
+def test_a_class_of_keras_hub_is_loaded_by_the_keras_that_wrote_it():
+    model = FIXTURES / "production/hub-gemma-int8/model.keras"
+    (cause,) = explorer.explain(model, "Could not locate class 'GemmaBackbone'")["causes"]
+    assert cause["fix"] == "Install keras_hub, and load it with Keras 3."
+    assert "import keras\nimport keras_hub\n" in cause["command"]
+
+
+@pytest.mark.parametrize(("model_name", "is_confirmed"), [("a/b", True), ("a_b", False)])
+def test_a_slash_counts_in_the_name_of_a_model_and_not_of_a_loss(
+    model_name, is_confirmed, tmp_path
+):
+    with editing_keras(MADE / "keras3-files/classifier.keras", tmp_path / "m.keras") as config:
+        config["config"]["name"] = model_name
+        loss = {"class_name": "MeanSquaredError", "config": {"name": "c/d"}}
+        config["compile_config"] = {"loss": loss}
+    (cause,) = explorer.explain(tmp_path / "m.keras", "cannot contain character `/`")["causes"]
+    assert cause["confirmed"] == is_confirmed

@@ -177,7 +177,7 @@ def _explain_no_trace(facts: Facts, match: re.Match[str]) -> Cause:
         message = "The call fits no trace of the function. Its dtypes and shapes are fixed."
         return likely(message, "Call it as it was traced.", _signature_evidence(document))
     _, differences, node = min(candidates, key=_Candidate.distance)
-    evidence = [Evidence(document.raw_tree.path(node), ObjectRef(node))]
+    evidence = [Evidence(document.tree.path(node), ObjectRef(node))]
     if not differences:
         return contradicted("a trace takes those very arguments", evidence)
     message = f"Against the nearest trace, {'; '.join(differences)}."

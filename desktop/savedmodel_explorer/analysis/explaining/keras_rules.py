@@ -78,12 +78,12 @@ def _explain_slash_in_name(facts: Facts, _: re.Match[str]) -> Cause:
     users = []
     for part in _model_config_parts(facts):
         name = as_dict(part.value.get("config")).get("name")
-        is_in_a_layer = bool(part.layer)
-        if is_in_a_layer and "/" in str(name):
+        # Keras 3 lets a loss or a metric have a slash in its name.
+        if not part.is_training and "/" in str(name):
             users.append(part)
     if not users:
-        return contradicted(f"no layer of {facts.location.title} has a slash in its name")
-    message = "Keras 2 allowed a slash in the name of a layer, and Keras 3 does not."
+        return contradicted(f"no layer or model in {facts.location.title} has a slash in its name")
+    message = "Keras 2 allowed a slash in the name of a layer or a model, and Keras 3 does not."
     return facts.loaded_with(message, LoaderName.KERAS_2, evidence=_make_layer_evidence(users))
 
 
@@ -127,11 +127,13 @@ def _explain_unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
     packages = (package_of_entry(part.value) for part in users)
     if package := next(filter(None, packages), None):
         message = f"{name} is a class of {package.name}, which the program did not give to Keras."
+        loader = LoaderName.KERAS_2 if package.needs_keras_2 else _own_generation(facts)
+        keras = "tf_keras" if loader == LoaderName.KERAS_2 else "Keras 3"
         return Cause(
             message,
-            f"Install {package.name}, and load it with tf_keras.",
+            f"Install {package.name}, and load it with {keras}.",
             _make_layer_evidence(users),
-            facts.loaders[LoaderName.KERAS_2].code,
+            facts.loaders[loader].code,
         )
     is_stock = is_stock_class(name) or newest_keras(2).has_function(name)
     if all(part.is_training for part in users):

@@ -304,8 +304,7 @@ class Judge:
 
     def _judge_package(self, package: Package, settings: dict[str, Any]) -> Iterator[Objection]:
         name = package.name
-        # The known packages that need a scope, Hub and tfmot, are built on Keras 2.
-        if self.is_keras_3 and package.scope:
+        if self.is_keras_3 and package.needs_keras_2:
             yield Objection(f"it needs {name}, which works only with tf-keras", name=name)
             return
         yield Objection(f"it needs {name}", Remedy.PACKAGE, name, is_custom=True, package=package)

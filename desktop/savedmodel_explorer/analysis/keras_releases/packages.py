@@ -11,20 +11,25 @@ class Package(NamedTuple):
     import_line: str
     scope: str = ""
     """The call inside whose `with` block Keras finds the package's classes."""
+    needs_keras_2: bool = False
 
 
 _TFMOT = "tensorflow_model_optimization"
 _IMPORT_TFMOT = f"import {_TFMOT} as tfmot"
 _HUB_SCOPE = "tf_keras.utils.custom_object_scope({'KerasLayer': hub.KerasLayer})"
-HUB = Package("tensorflow_hub", "import tensorflow_hub as hub", _HUB_SCOPE)
-QUANTIZATION = Package(_TFMOT, _IMPORT_TFMOT, "tfmot.quantization.keras.quantize_scope()")
+HUB = Package("tensorflow_hub", "import tensorflow_hub as hub", _HUB_SCOPE, needs_keras_2=True)
+QUANTIZATION = Package(
+    _TFMOT, _IMPORT_TFMOT, "tfmot.quantization.keras.quantize_scope()", needs_keras_2=True
+)
 _BY_CLASS = {
     r"Quantize(Wrapper(V2)?|Layer|Annotate|AwareActivation)|NoOp(Activation|QuantizeConfig)"
     r"|DefaultN?\d*Bit\w+|(LastValue|MovingAverage|AllValues|Fixed)Quantizer": QUANTIZATION,
     r"PruneLowMagnitude|ConstantSparsity": Package(
-        _TFMOT, _IMPORT_TFMOT, "tfmot.sparsity.keras.prune_scope()"
+        _TFMOT, _IMPORT_TFMOT, "tfmot.sparsity.keras.prune_scope()", needs_keras_2=True
     ),
-    r"ClusterWeights": Package(_TFMOT, _IMPORT_TFMOT, "tfmot.clustering.keras.cluster_scope()"),
+    r"ClusterWeights": Package(
+        _TFMOT, _IMPORT_TFMOT, "tfmot.clustering.keras.cluster_scope()", needs_keras_2=True
+    ),
 }
 """The packages, each by a pattern for the names of its classes."""
 _REGISTER_ON_IMPORT = ("keras_hub", "keras_cv", "keras_nlp")
