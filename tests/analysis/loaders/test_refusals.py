@@ -111,3 +111,9 @@ def test_keras_3_keeps_a_nested_models_one_output_in_its_list(name, tmp_path):
         answer["computes_the_same"]
         and explorer.open(answer["written"]).loaders()["keras3"]["loads"]
     )
+
+
+@pytest.mark.parametrize(("name", "is_offered"), [("tf1-assets", True), ("tf1-two-graphs", False)])
+def test_an_export_becomes_a_layer_unless_it_needs_tags(name, is_offered):
+    code = explorer.open(MADE / name).loaders()["keras3"]["code"]
+    assert ("TFSMLayer" in str(code)) == is_offered

@@ -7,6 +7,7 @@ import re
 from savedmodel_explorer.analysis.keras_releases.objections import Judge, Objection, Remedy
 from savedmodel_explorer.analysis.keras_releases.refusals import keras_objections
 from savedmodel_explorer.analysis.loaders.loader import MENDABLE, Loading
+from savedmodel_explorer.analysis.loaders.python_loading import why_only_a_session
 from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
@@ -156,8 +157,9 @@ def export_loading(document: Document, release: KerasRelease) -> Loading:
     graph = document.objects
     if release.generation == 3:
         why = "Keras 3 does not load a SavedModel as a model"
-        is_from_tensorflow_1 = not graph.stored
-        if is_from_tensorflow_1 or not (signatures := document.public_signatures):
+        # TFSMLayer calls tf.saved_model.load, and gives it no tags.
+        is_refused = len(document.model.meta_graphs) > 1 or why_only_a_session(document)
+        if is_refused or not (signatures := document.public_signatures):
             return Loading(False, why)
         call = f"keras.layers.TFSMLayer({path!r}, call_endpoint={signatures[0].key!r})"
         return Loading(False, f"{why}, only as one layer", code=f"import keras\nlayer = {call}")
