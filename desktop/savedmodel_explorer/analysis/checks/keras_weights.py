@@ -12,6 +12,7 @@ from savedmodel_explorer.analysis.checks.finding import (
 )
 from savedmodel_explorer.base.text import counted, listed, shape_text
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS
+from savedmodel_explorer.model.keras.weight_shapes import has_no_weights
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.network.tracing import is_traceable
@@ -54,6 +55,8 @@ def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
     stored, needed = layer.own_weights, layer.needed_weights
     if needed is None:
         return _OWN_CODE if stored else ""
+    if stored and layer.config and has_no_weights(layer.config.kind):
+        return "a layer of this class usually has none"
     if stored and len(stored) != len(needed) and _may_store_otherwise(layer):
         return "they are quantized or adapted, and then stored in other forms"
     if is_shared and not stored:
@@ -126,7 +129,7 @@ def weights_fit(context: Context) -> Iterator[Finding]:
         is_shared = layer.name in names_with_weights and bool(layer.needed_weights)
         if why := _why_unchecked(layer, is_placed=layer not in doubtful, is_shared=is_shared):
             unchecked.setdefault(why, []).append("/".join(path))
-        elif layer.needed_weights:
+        elif layer.needed_weights is not None:
             misfits += _find_misfits(layer, path)
             if any(shape is None or None in shape for shape in layer.needed_weights.values()):
                 unchecked.setdefault("some of their sizes are not known", []).append("/".join(path))
