@@ -22,7 +22,7 @@ class RestoredKey(NamedTuple):
 
     key: str
     dtype: str
-    """The type that a RestoreV2 asks for, or empty for the older restore ops."""
+    """The type that the op asks for, or empty if a damaged op states none."""
     slice_spec: str
     """The part of the tensor that is read, in RestoreV2's notation, or empty for all of it."""
     variable: str
@@ -74,7 +74,7 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
         specs = _constant_strings(view, op.input(2))
         types = op.frame.body.output_dtypes(op.position)
         for index, key in enumerate(_constant_strings(view, op.input(1))):
-            dtype = types[index] if index < len(types) and op.kind == "RestoreV2" else ""
+            dtype = types[index] if index < len(types) else ""
             spec = specs[index] if index < len(specs) else ""
             keys.append(RestoredKey(key, dtype, spec, receivers.get(OpOutput(op, index), "")))
     return keys
