@@ -23,8 +23,8 @@ TAIL = """
 
 - `--runtime` knows the ops and attributes of {releases}. For a version in between, the report says
   which table was used. It does not know which dtypes or devices a release has kernels for.
-- `training-mode` finds dropout by the word in its op names, and is silent where a condition or an
-  input decides the mode.
+- `training-mode` finds dropout in a graph by its dataflow: random numbers that become a mask at a
+  fixed rate. It is silent where a condition or an input decides the mode.
 - `invalid-op` looks at the top-level graph and the functions that loading or a signature runs.
 - `fingerprint-mismatch` checks the graph only in a binary `saved_model.pb`.
 - Keras files and graph constants have no checksums, so a flipped byte in their values goes unseen.

@@ -17,6 +17,8 @@ from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
+from savedmodel_explorer.formats.proto.farmhash import fingerprint64
+from savedmodel_explorer.formats.proto.fingerprint import NEWEST_KNOWN_PRODUCER, compare_checksum
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
@@ -125,16 +127,13 @@ def hashing_child(document: Document) -> child_calls.Stream | None:
 @once_per_owner
 def _graph_matches(document: Document) -> bool:
     """Say whether the graph has the hash in fingerprint.pb. Raise NotRun if that is unknown."""
-    # Within this function, the module hides the check of the same name.
-    from savedmodel_explorer.formats.proto import fingerprint
-
     stored, path = document.fingerprint, document.graph_file
     if not stored or not stored.saved_model_checksum:
         return True
     if path.suffix != ".pb":
         raise NotRun("the graph's hash is known only for a binary saved_model.pb")
     # This generator hashes the file in this process, and runs only if no child gives an answer.
-    fallback = fingerprint.compare_checksum((stored.saved_model_checksum, path))
+    fallback = compare_checksum((stored.saved_model_checksum, path))
     child = hashing_child(document)
     answers = chain(child or (), fallback)
     matches = next(answers)
@@ -147,15 +146,13 @@ def _graph_matches(document: Document) -> bool:
     if matches is None:
         raise NotRun("the graph has fields that this program does not know")
     producer = stored.version.producer
-    if producer > fingerprint.NEWEST_KNOWN_PRODUCER:
+    if producer > NEWEST_KNOWN_PRODUCER:
         raise NotRun(f"recipe {producer} of fingerprint.pb is newer than those known")
     return False
 
 
 def fingerprint(context: Context) -> Iterator[Finding]:
     """Report a graph or an index that does not match its hash in fingerprint.pb."""
-    from savedmodel_explorer.formats.proto.farmhash import fingerprint64
-
     document = context.document
     if not (stored := document.fingerprint):
         if document.damage(Part.FINGERPRINT):

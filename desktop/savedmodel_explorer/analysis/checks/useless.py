@@ -70,7 +70,10 @@ def softmax_of_one(context: Context) -> Iterator[Finding]:
 
 
 def _mentions_variance(document: Document) -> bool:
-    """Say whether any object is named like a variance, which is cheaper than naming the weights."""
+    """Say whether any object is named like a variance, which is cheaper than naming the weights.
+
+    The keys need no search, since TensorFlow makes each from the names of the edges to its object.
+    """
     graph = document.objects
     own_names = (graph.info(node).name for node in range(len(graph)))
     return any("variance" in name for name in chain(document.tree.edge_name, own_names))
