@@ -1,5 +1,8 @@
 """Each kernel, and each random graph, gives what TensorFlow gave. So do the shape rules."""
 
+import re
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -8,6 +11,8 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.inference.graph_engine import GraphEngine
 from savedmodel_explorer.inference.kernels import KERNELS
+from savedmodel_explorer.inference.kernels.lists import TensorArray
+from savedmodel_explorer.inference.kernels.resources import Table
 from savedmodel_explorer.inference.kernels.table import State
 from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.opening import open_document
@@ -75,6 +80,43 @@ def test_a_call_that_tensorflow_refuses_fails_here_too(name, unpacked):
     with pytest.raises(ExplorerError) as raised:
         computed(document, flow)
     assert raised.value.code == "call-fails"
+
+
+@pytest.mark.parametrize(
+    ("kind", "inputs", "settings", "complaint"),
+    [
+        ("Reshape", [[4, -1]], {}, "[1, 3, 2, 1] cannot be reshaped to [4, -1]"),
+        ("SpaceToBatchND", [[2], [[0, 0]]], {}, "blocks of [2] do not divide [3]"),
+        ("BatchToSpaceND", [[2], [[0, 0]]], {}, "blocks of [2] do not divide [1]"),
+        ("SpaceToDepth", [], {"block_size": 2, "data_format": "NHWC"}, "do not divide [3, 2]"),
+        ("DepthToSpace", [], {"block_size": 2, "data_format": "NHWC"}, "[4] do not divide [1]"),
+    ],
+)
+def test_a_shape_that_does_not_fit_is_named(kind, inputs, settings, complaint):
+    with pytest.raises(ValueError, match=re.escape(complaint)):
+        KERNELS[kind](np.ones((1, 3, 2, 1)), *map(np.array, inputs), **settings)
+
+
+def test_an_empty_gather_takes_its_shape_from_the_op_alone():
+    def gather_nothing(shape):
+        array = TensorArray([np.ones(2)], (None,), "float32", grows=False)
+        return KERNELS["TensorArrayGatherV3"](array, np.int32([]), 0, element_shape=shape)
+
+    assert gather_nothing((2,)).shape == (0, 2)
+    with pytest.raises(ValueError, match="gathers no element"):
+        gather_nothing(None)
+
+
+def test_a_tables_delimiter_is_one_byte(tmp_path):
+    (tmp_path / "words").write_text("a,,7\n")
+    table, state = Table("string", "int64", is_filled=False), State()
+    state.assets[b"words"] = tmp_path / "words"
+    columns = {"key_index": 0, "value_index": 2, "vocab_size": -1, "offset": 0}
+    fill = partial(KERNELS["InitializeTableFromTextFileV2"], table, np.array(b"words"), **columns)
+    fill(delimiter=b",", state=state)
+    assert list(table.entries.values()) == [7]
+    with pytest.raises(ValueError, match="delimiter"):
+        fill(delimiter=b",,", state=state)
 
 
 def test_every_kernel_has_a_case(unpacked):

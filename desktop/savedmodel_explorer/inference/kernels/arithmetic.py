@@ -75,6 +75,18 @@ def _power(x: Value, y: Value) -> Value:
     return x * x * x if y.ndim == 0 and y == 3 else np.power(x, y)
 
 
+def _squared_difference(x: Value, y: Value) -> Value:
+    difference = x - y
+    return difference * difference.conj()
+
+
+def _complex(real: Value, imaginary: Value) -> Value:
+    # Multiplying an infinite part by 1j would put NaN into the other part.
+    result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), np.complex128)
+    result.real, result.imag = real, imaginary
+    return result
+
+
 def _call_by_position(function: Function, *inputs: Value) -> Value:
     """Call a function through a signature that hides its keywords, which are no attributes."""
     return function(*inputs)
@@ -112,8 +124,7 @@ _WITHOUT_ATTRIBUTES: dict[str, Function] = {
     "Xdivy": lambda x, y: np.where(x == 0, 0, x / y),
     "Xlogy": lambda x, y: np.where(x == 0, 0, x * np.log(y)),
     "Xlog1py": lambda x, y: np.where(x == 0, 0, x * np.log1p(y)),
-    "SquaredDifference": lambda x, y: np.square(x - y),
-    "Complex": lambda real, imaginary: real + 1j * imaginary,
+    "SquaredDifference": _squared_difference, "Complex": _complex,
     # TensorFlow clamps a shift to the width of the type, and NumPy does not.
     "LeftShift": lambda x, y: x << np.clip(y, 0, 8 * x.itemsize - 1),
     "RightShift": lambda x, y: x >> np.clip(y, 0, 8 * x.itemsize - 1),

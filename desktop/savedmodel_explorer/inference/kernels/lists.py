@@ -8,6 +8,7 @@ import numpy as np
 from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.inference.declaring import Value, require
 from savedmodel_explorer.inference.kernels.table import ints, kernel
+from savedmodel_explorer.model.shapes import merged
 from savedmodel_explorer.schema import dtypes
 
 
@@ -184,11 +185,7 @@ class TensorArray:
     def read(self, indices: list[int]) -> Value:
         """Stack some elements, with zeros for those that were never written."""
         require(all(0 <= index < len(self.items) for index in indices), "an index is out of range")
-        shapes = [self.shape]
-        if not indices:
-            # An empty stack needs an element shape too, and has no element to take it from.
-            shapes.append(_first_written_shape(self.items))
-        return _stacked([self.items[index] for index in indices], shapes, self.dtype)
+        return _stacked([self.items[index] for index in indices], [self.shape], self.dtype)
 
 
 _FLOW = np.float32(0)
@@ -224,9 +221,12 @@ def _read(array: TensorArray, index: Value, flow: Value) -> Value:
 def _read_several(
     array: TensorArray, indices: Value, flow: Value, *, element_shape: Shape
 ) -> Value:
-    if array.shape is None:
-        # As in TensorFlow, the array keeps this shape for later reads.
-        array.shape = element_shape
+    require(
+        indices.size or _is_fully_known(element_shape),
+        "it gathers no element, and does not declare the shape of one",
+    )
+    # As in TensorFlow, the array keeps this shape for later reads.
+    array.shape = merged(array.shape, element_shape)
     return array.read(ints(indices))
 
 

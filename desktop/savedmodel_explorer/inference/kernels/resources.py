@@ -153,6 +153,7 @@ def _fill_from_asset(
     offset: int,
     state: State,
 ) -> Value:
+    require(len(delimiter) == 1, "its delimiter is not one byte")
     asset = state.assets.get(path.item())
     if asset is None:
         raise Unsupported("a table's file that is none of the model's assets")
@@ -160,8 +161,7 @@ def _fill_from_asset(
         key=Column(key_index, table.key_dtype),
         value=Column(value_index, table.value_dtype),
         size=vocab_size,
-        # TensorFlow allows only a delimiter of one byte.
-        delimiter=delimiter[:1],
+        delimiter=delimiter,
         offset=offset,
     )
     try:

@@ -1,7 +1,7 @@
 """Kernels that make, copy, join, split and rearrange tensors without changing any value."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -24,7 +24,6 @@ _WITHOUT_ATTRIBUTES: dict[str, Function] = {
     "ShapeN": lambda *values: tuple(x.shape for x in values),
     "Size": lambda x: x.size,
     "Rank": lambda x: x.ndim,
-    "Reshape": lambda x, shape: x.reshape(ints(shape)),
     "ExpandDims": lambda x, axis: np.expand_dims(x, axis.item()),
     "Transpose": lambda x, order: x.transpose(ints(order)),
     "ConjugateTranspose": lambda x, order: x.conj().transpose(ints(order)),
@@ -39,7 +38,7 @@ _WITHOUT_ATTRIBUTES: dict[str, Function] = {
     "ReverseV2": lambda x, axes: np.flip(x, tuple(ints(axes))),
     "Roll": lambda x, shifts, axes: np.roll(x, ints(shifts), ints(axes)),
     "LinSpace": lambda start, stop, count: np.linspace(start, stop, count.item()),
-    "MatrixDiag": lambda x: x[..., None] * np.eye(x.shape[-1], dtype=x.dtype),
+    "MatrixDiag": lambda x: np.where(np.eye(x.shape[-1], dtype=bool), x[..., None], 0),
     "MatrixDiagPart": lambda x: x.diagonal(0, -2, -1),
 }
 for _kinds, _function in _WITHOUT_ATTRIBUTES.items():
@@ -49,6 +48,19 @@ for _kinds, _function in _WITHOUT_ATTRIBUTES.items():
 def concatenate(values: Any, axis: int) -> Value:
     """Join tensors along an axis. A scalar counts as a vector of one, as in early TensorFlow."""
     return np.concatenate([np.atleast_1d(value) for value in values], axis)
+
+
+@kernel("Reshape")
+def reshape(x: Value, shape: Value) -> Value:
+    """Give a tensor another shape, in which one size may be -1 and takes the rest."""
+    sizes = ints(shape)
+    complaint = f"{list(x.shape)} cannot be reshaped to {sizes}"
+    # NumPy would take any negative size for -1.
+    require(min(sizes, default=0) >= -1, complaint)
+    try:
+        return x.reshape(sizes)
+    except ValueError:
+        raise ValueError(complaint) from None
 
 
 @kernel("Const HostConst")
@@ -227,12 +239,20 @@ def _interleaved(first: Iterable[int], second: Iterable[int]) -> list[int]:
     return [item for pair in zip(first, second, strict=True) for item in pair]
 
 
+def _block_counts(sizes: Sequence[int], sides: list[int]) -> list[int]:
+    """Count the blocks along each axis, and refuse an axis that they do not fill."""
+    pairs = list(zip(sizes, sides, strict=True))
+    fits = all(side > 0 and size % side == 0 for size, side in pairs)
+    require(fits, f"its blocks of {sides} do not divide {list(sizes)}")
+    return [size // side for size, side in pairs]
+
+
 @kernel("SpaceToBatchND")
 def _space_to_batch(x: Value, block: Value, widths: Value) -> Value:
     sides, rank = ints(block), len(block)
     unpadded_axes = [(0, 0)] * (x.ndim - 1 - rank)
     x = pad(x, [(0, 0), *widths, *unpadded_axes])
-    block_counts = [size // side for size, side in zip(x.shape[1:], sides, strict=False)]
+    block_counts = _block_counts(x.shape[1 : rank + 1], sides)
     other_sizes = x.shape[rank + 1 :]
     # Each spatial axis becomes two: which block, and where within the block.
     split = x.reshape(len(x), *_interleaved(block_counts, sides), *other_sizes)
@@ -246,7 +266,8 @@ def _space_to_batch(x: Value, block: Value, widths: Value) -> Value:
 @kernel("BatchToSpaceND")
 def _batch_to_space(x: Value, block: Value, crops: Value) -> Value:
     sides, rank = ints(block), len(block)
-    split = x.reshape(*sides, len(x) // math.prod(sides), *x.shape[1:])
+    (batch,) = _block_counts([len(x)], [math.prod(sides)])
+    split = x.reshape(*sides, batch, *x.shape[1:])
     within_axes = range(rank)
     batch_axis = rank
     block_axes = range(rank + 1, 2 * rank + 1)
@@ -268,9 +289,10 @@ def _move_blocks(
     batch, height, width, channels = x.shape
     if to_space:
         new_height, new_width = height * side, width * side
-        blocks = x.reshape(batch, height, width, side, side, -1)
+        (depth,) = _block_counts([channels], [side * side])
+        blocks = x.reshape(batch, height, width, side, side, depth)
     else:
-        new_height, new_width = height // side, width // side
+        new_height, new_width = _block_counts([height, width], [side, side])
         blocks = x.reshape(batch, new_height, side, new_width, side, channels)
     result = blocks.swapaxes(2, 3).reshape(batch, new_height, new_width, -1)
     return result.transpose(0, 3, 1, 2) if data_format == "NCHW" else result

@@ -37,7 +37,11 @@ def periodic_window(length: int, floor: float = 0.5) -> Value:
 
 @kernel("AudioSpectrogram")
 def _spectrogram(sound: Value, *, window_size: int, stride: int, magnitude_squared: bool) -> Value:
-    frames = sliding_window_view(sound.T, window_size, 1)[:, ::stride]
+    length, channels = sound.shape
+    if length < window_size:
+        frames = np.zeros((channels, 0, window_size))
+    else:
+        frames = sliding_window_view(sound.T, window_size, 1)[:, ::stride]
     tapered = frames * periodic_window(window_size)
     next_power_of_two = 1 << (window_size - 1).bit_length()
     magnitudes = np.abs(np.fft.rfft(tapered, next_power_of_two))

@@ -4,6 +4,7 @@ import numpy as np
 
 from savedmodel_explorer.inference.declaring import Unsupported, Value, require
 from savedmodel_explorer.inference.kernels.indexing import counted_rows, gather, scattered
+from savedmodel_explorer.inference.kernels.shaping import reshape
 from savedmodel_explorer.inference.kernels.table import ints, kernel
 
 
@@ -16,7 +17,7 @@ def to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Val
 @kernel("SparseReshape")
 def _reshape(indices: Value, shape: Value, wanted: Value) -> Value:
     # NumPy resolves a size of -1 on a broadcast array, which takes no memory.
-    sizes = np.broadcast_to(0, ints(shape)).reshape(ints(wanted)).shape
+    sizes = reshape(np.broadcast_to(0, ints(shape)), wanted).shape
     if not len(indices):
         # If the new shape is a scalar, NumPy refuses to unravel even an empty list.
         return np.zeros((0, len(sizes))), sizes
@@ -53,11 +54,12 @@ def _fill_empty_rows(indices: Value, values: Value, shape: Value, default: Value
 def _product(
     indices: Value, values: Value, shape: Value, dense: Value, *, adjoint_a: bool, adjoint_b: bool
 ) -> Value:
-    rows, inner = indices.T[::-1] if adjoint_a else indices.T
+    if adjoint_a:
+        indices, values, shape = indices[:, ::-1], values.conj(), shape[::-1]
     if adjoint_b:
-        dense = dense.T
-    row_count = shape[1] if adjoint_a else shape[0]
-    result = np.zeros((row_count, dense.shape[1]), dense.dtype)
+        dense = dense.conj().T
+    rows, inner = indices.T
+    result = np.zeros((shape[0], dense.shape[1]), dense.dtype)
     return scattered(np.add, result, rows[:, None], values[:, None] * gather(dense, inner))
 
 

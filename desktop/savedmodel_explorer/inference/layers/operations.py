@@ -191,7 +191,7 @@ _OPERATIONS: dict[str, Function] = {
     "concat": lambda x, axis=0: np.concatenate([_tensor(part, x[0]) for part in x], axis),
     "stack": lambda x, axis=0: np.stack([_tensor(part) for part in x], axis),
     "unstack": lambda x, num=None, axis=0: list(np.moveaxis(x, axis, 0)),
-    "reshape": lambda x, shape: x.reshape([int(size) for size in shape]),
+    "reshape": shaping.reshape,
     "broadcastto": lambda x, shape: np.broadcast_to(x, [int(size) for size in shape]),
     "transpose": lambda x, axes=None: x.transpose(axes),
     "swapaxes": lambda x, axis1, axis2: x.swapaxes(axis1, axis2),

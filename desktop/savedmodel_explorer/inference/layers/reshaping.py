@@ -7,13 +7,13 @@ import numpy as np
 from savedmodel_explorer.inference.declaring import Value, require
 from savedmodel_explorer.inference.kernels import images
 from savedmodel_explorer.inference.kernels.convolution import with_channels_last
-from savedmodel_explorer.inference.kernels.shaping import pad
+from savedmodel_explorer.inference.kernels.shaping import pad, reshape
 from savedmodel_explorer.inference.layers.table import DataFormat, Run, layer, per_axis
 
 
 @layer("Reshape")
 def _reshape(run: Run, x: Value, *, target_shape: list[int]) -> Value:
-    return x.reshape(len(x), *target_shape)
+    return reshape(x, [len(x), *target_shape])
 
 
 @layer("Flatten")
