@@ -23,7 +23,7 @@ from savedmodel_explorer.inference.keras_settings import (
 from savedmodel_explorer.inference.kernels.table import State
 from savedmodel_explorer.inference.layers import LAYERS
 from savedmodel_explorer.inference.layers.operations import operation_of, operation_options
-from savedmodel_explorer.inference.layers.table import Run
+from savedmodel_explorer.inference.layers.table import Run, rounds_input
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, Source, as_dict, as_list
 from savedmodel_explorer.model.keras.functional import CallGraph, CallKey
@@ -179,10 +179,7 @@ class KerasEngine:
             """Round floats to the layer's type, and return them in the type that is computed in."""
             if not _is_float(x) or (x.dtype == dtype and not is_half):
                 return x
-            # Keras 3 does not round the input of an embedding, or of a layer or group
-            # normalization. It does for the other normalizations, which this also exempts.
-            keeps_precision = config.kind.endswith(("Normalization", "Embedding"))
-            rounded = x if keeps_precision else x.astype(dtype)
+            rounded = x.astype(dtype) if rounds_input(config.kind, self.release) else x
             cast = rounded.astype(working_dtype)
             self.set_mask(cast, self.mask_of(x))
             return cast

@@ -12,7 +12,7 @@ from savedmodel_explorer.inference.layers.core import ZEROED_SOFTMAX_FROM, maske
 from savedmodel_explorer.inference.layers.table import Run, layer, per_axis
 
 _IMPLICIT_MASKS_FROM = (2, 10)
-"""From this release of Keras on, multi-head attention obeys the masks that its inputs carry."""
+"""From this release on, multi-head attention obeys its inputs' masks, and hands the query's on."""
 _MASKS_TAKEN_OFF_FROM = (3, 8)
 """From this release on, MultiHeadAttention removes those masks, so no later layer sees them."""
 _ZEROED_SINGLE_HEAD_FROM = (3, 16)
@@ -85,7 +85,8 @@ def _multi_head(
     query_mask = _own_or_given_mask(run, query, query_mask)
     value_mask = _own_or_given_mask(run, value, value_mask)
     key_mask = _own_or_given_mask(run, key, key_mask)
-    run.output_mask = query_mask if run.is_keras_3 else run.mask
+    if engine.release >= _IMPLICIT_MASKS_FROM:
+        run.output_mask = query_mask if run.is_keras_3 else run.mask
     if engine.release >= _MASKS_TAKEN_OFF_FROM and run.kind == "MultiHeadAttention":
         for x in (query, value, key):
             engine.set_mask(x, None)

@@ -126,8 +126,8 @@ def _normalization(
     if mean is None:
         mean, variance = run.weight("mean"), run.weight("variance")
     axes = _axes(x, axis)
-    middle = _shaped_along(x, axes, np.asarray(mean, np.float32))
-    variance = _shaped_along(x, axes, np.asarray(variance, np.float32))
+    middle = _shaped_along(x, axes, run.as_weight(np.asarray(mean, np.float32)))
+    variance = _shaped_along(x, axes, run.as_weight(np.asarray(variance, np.float32)))
     spread = np.maximum(np.sqrt(variance), EPSILON)
     run.output_mask = run.mask if run.is_keras_3 else None
     if invert:

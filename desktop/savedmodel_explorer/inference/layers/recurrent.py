@@ -168,7 +168,7 @@ def _run_cells(
             mask = mask[:, ::-1]
     for cell in cells:
         own, unused_states = unused_states[: cell.state_count], unused_states[cell.state_count :]
-        x, states = _run_cell(cell, x, mask, own, zeroes_masked and return_sequences)
+        x, states = _run_cell(cell, x, mask, own, zeroes_masked)
         final_states += states
     if return_sequences:
         _hand_on_mask(run)
@@ -307,7 +307,8 @@ def _convolutional(
         return_sequences,
         return_state,
         go_backwards,
-        zero_output_for_mask,
+        # Keras 2 stores this setting for a convolutional layer, and does not obey it.
+        zero_output_for_mask and run.is_keras_3,
     )
 
 

@@ -18,6 +18,8 @@ F = TypeVar("F", bound=Function)
 DataFormat = Literal["channels_last", "channels_first", None]
 EPSILON = 1e-7
 """Keras's default epsilon, which keeps a divisor away from zero."""
+_EXACT_GROUPS_FROM = (3, 15)
+"""From this release of Keras on, GroupNormalization rounds neither its input nor its weights."""
 
 
 class LayerKernel(NamedTuple):
@@ -39,6 +41,22 @@ def layer(classes: str, *, keeps_mask: bool = False) -> Callable[[F], F]:
         return function
 
     return register
+
+
+def rounds_input(kind: str, release: tuple[int, int]) -> bool:
+    """Say whether a release of Keras rounds the input of a class of layer to the layer's type."""
+    if kind == "GroupNormalization":
+        return release < _EXACT_GROUPS_FROM
+    if kind == "LayerNormalization":
+        return release < (3, 0)
+    return kind not in ("Embedding", "ReversibleEmbedding")
+
+
+def _rounds_weights(kind: str, release: tuple[int, int]) -> bool:
+    """Say whether mixed precision rounds the weights of a class of layer to the layer's type."""
+    if kind == "GroupNormalization":
+        return release < _EXACT_GROUPS_FROM
+    return kind not in ("BatchNormalization", "SyncBatchNormalization", "LayerNormalization")
 
 
 class Engine(Protocol):
@@ -83,20 +101,19 @@ class Run:
         return self.masks[0] if self.masks else None
 
     def weights(self, ending: str = "") -> list[Value]:
-        """List the weights whose paths end with these whole parts, or by default all of them.
-
-        Mixed precision rounds each to the layer's type, except in a normalization: Keras keeps
-        the weights of most of those in float32. Half-width floats come back as float32.
-        """
-        values = [
-            self.engine.read(weight)
+        """List the weights whose paths end with these whole parts, or by default all of them."""
+        return [
+            self.as_weight(self.engine.read(weight))
             for weight in self.layer.weights
             if not ending or f"/{weight.name}".endswith(f"/{ending}")
         ]
-        is_half = self.dtype.itemsize == 2
-        if is_half and "Normalization" not in self.kind:
-            values = [x.astype(self.dtype) if x.dtype == np.float32 else x for x in values]
-        return [x.astype(np.float32) if x.dtype.name.endswith("float16") else x for x in values]
+
+    def as_weight(self, x: Value) -> Value:
+        """Round values as mixed precision does a weight. Half-width floats come back as float32."""
+        is_mixed = self.dtype.itemsize == 2 and x.dtype == np.float32
+        if is_mixed and _rounds_weights(self.kind, self.engine.release):
+            x = x.astype(self.dtype)
+        return x.astype(np.float32) if x.dtype.name.endswith("float16") else x
 
     def weight(self, *names: str) -> Value:
         """Return the first weight that has one of these names.
