@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 
 import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.about.about import Meaning
+from savedmodel_explorer.analysis.predicting.answers_file import answers_csv
 from savedmodel_explorer.analysis.predicting.comparing import relative_error
-from savedmodel_explorer.analysis.predicting.prediction import Prediction
+from savedmodel_explorer.analysis.predicting.copies import Correspondence, confirm_copy
+from savedmodel_explorer.analysis.predicting.prediction import Classes, Prediction
 from savedmodel_explorer.analysis.predicting.views import Form, shown_as
-from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base import child_calls, jobs
 from savedmodel_explorer.base.bundled import EXAMPLE
 from savedmodel_explorer.formats.tensor import ArrayTensor
 from support import FAULTY, FIXTURES, MADE, ask, call
@@ -114,6 +117,40 @@ def test_a_batch_is_written_as_csv_outside_the_model(tmp_path, in_this_process):
     ]
 
 
+@pytest.mark.parametrize(
+    ("examples", "meaning", "lines"),
+    [
+        (["a.png"], None, ["example,best class,x,y,z", "a.png,y,0.1,0.7,0.2"]),
+        ([], Meaning.PROBABILITIES, ["example,best class,x,y,z", "1,y,0.1,0.7,0.2"]),
+        (["a", "b", "c"], None, ["example,out", "a,0.1", "b,0.7", "c,0.2"]),
+        ([], Meaning.INDEPENDENT_PROBABILITIES, ["example,out", "1,0.1", "2,0.7", "3,0.2"]),
+    ],
+)
+def test_a_vector_is_one_row_unless_it_has_a_value_for_each_example(examples, meaning, lines):
+    outputs = {"out": ArrayTensor("out", np.array([0.1, 0.7, 0.2]))}
+    classes = Classes("out", ["x", "y", "z"], are_named=True, meaning=meaning)
+    prediction = Prediction(outputs, examples=examples, classes=classes)
+    assert answers_csv(prediction).decode().splitlines() == lines
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (TimeoutError(), "too much time"),
+        (MemoryError(), "too much memory"),
+        (OSError("No space left on device"), "temporary files"),
+        (child_calls.ChildFailed(has_crashed=True), "did not finish"),
+    ],
+)
+def test_a_copy_that_was_not_compared_says_why(error, reason, monkeypatch):
+    def fail(*arguments):
+        raise error
+
+    monkeypatch.setattr(child_calls, "ask_within", fail)
+    confirmation = confirm_copy(None, None, [Correspondence(None, None, {}, {})])
+    assert confirmation.is_same is None and reason in confirmation.text
+
+
 def test_a_layers_values_and_a_dead_layer(in_this_process):
     model = explorer.open(PREDICTIONS / "pictures" / "model.keras")
     answer = model.predict({"image": np.full((1, 16, 24, 3), 51)}, layer="flat", layers=True)
@@ -193,8 +230,23 @@ def test_an_expression_with_keywords_needs_no_key(tmp_path, in_this_process):
     assert [output["values"] for output in answer["outputs"].values()] == [[[0, 2], [1, 3]]]
 
 
-def called_once(folder, kind, settings, dtype="float32", options=None):
-    """Write a Keras 2 model of one layer, whose weights are ones."""
+def write_keras_2(path, layers, weights, release="2.15.0"):
+    """Write a model from the layer `x` to the layer `y`, with weights by layer and by name."""
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]]}
+    config = {"class_name": "Functional", "config": {"name": "m", "layers": layers, **ends}}
+    with h5py.File(path, "w") as file:
+        file.attrs.update(model_config=json.dumps(config), keras_version=release)
+        file.create_group("model_weights").attrs["layer_names"] = list(weights)
+        for layer, arrays in weights.items():
+            group = file.create_group(f"model_weights/{layer}")
+            group.attrs["weight_names"] = [f"{name}:0" for name in arrays]
+            for name, values in arrays.items():
+                group[f"{name}:0"] = np.float32(values)
+    return path
+
+
+def called_once(folder, kind, settings, dtype="float32", options=None, weights=None):
+    """Write a Keras 2 model of one layer."""
     given = {"name": "x", "batch_input_shape": [None, 1, 2], "dtype": dtype}
     source = ["x", 0, 0, options or {}]
     call = [source] if kind == "TFOpLambda" else [[source]]
@@ -202,25 +254,16 @@ def called_once(folder, kind, settings, dtype="float32", options=None):
         {"class_name": "InputLayer", "config": given},
         {"class_name": kind, "config": {"name": "y", **settings}, "inbound_nodes": call},
     ]
-    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]]}
-    config = {"class_name": "Functional", "config": {"name": "m", "layers": layers, **ends}}
-    shapes = (
-        {"kernel": (2, 1), "recurrent_kernel": (1, 1), "bias": (1,)} if "units" in settings else {}
-    )
-    with h5py.File(folder / "m.h5", "w") as file:
-        file.attrs.update(model_config=json.dumps(config), keras_version="2.15.0")
-        file.create_group("model_weights").attrs["layer_names"] = ["y"]
-        group = file.create_group("model_weights/y")
-        group.attrs["weight_names"] = [f"{name}:0" for name in shapes]
-        for name, shape in shapes.items():
-            group[f"{name}:0"] = np.ones(shape, "float32")
-    return folder / "m.h5"
+    return write_keras_2(folder / "m.h5", layers, {"y": weights or {}})
 
 
 @pytest.mark.parametrize(("dropout", "is_refused"), [(0.5, True), (0.0, False)])
 def test_dropout_in_training_mode_is_refused(dropout, is_refused, tmp_path, in_this_process):
     settings = {"units": 1, "activation": "tanh", "dropout": dropout}
-    model = called_once(tmp_path, "SimpleRNN", settings, options={"training": True})
+    weights = {"kernel": [[1], [1]], "recurrent_kernel": [[1]], "bias": [1]}
+    model = called_once(
+        tmp_path, "SimpleRNN", settings, options={"training": True}, weights=weights
+    )
     answer = ask("predict", model)
     assert ("training" in answer["error"]["message"]) if is_refused else answer["outputs"]
 
@@ -239,3 +282,53 @@ def test_tensorflows_mean_of_integers_is_an_integer(tmp_path, in_this_process):
 def test_only_a_mask_that_hides_a_step_gets_a_note(ids, is_noted, in_this_process):
     answer = ask("predict", PREDICTIONS / "masked-once" / "model.keras", "--input_exprs", ids)
     assert any("how far a mask travels" in note for note in answer["notes"]) == is_noted
+
+
+def test_batch_normalization_rounds_its_input_and_not_its_weights(tmp_path, in_this_process):
+    settings = {"axis": -1, "epsilon": 0, "scale": False, "center": False, "dtype": "mixed_float16"}
+    weights = {"moving_mean": [1000, 1000.25], "moving_variance": [1, 1]}
+    model = called_once(tmp_path, "BatchNormalization", settings, weights=weights)
+    (output,) = ask("predict", model, "--input_exprs", "[[[1000.2, 1000.7]]]")["outputs"].values()
+    assert output["values"] == [[[0, 0.25]]]
+
+
+@pytest.mark.parametrize(("release", "mean"), [("2.9.0", 1), ("2.10.0", 2)])
+def test_attention_hands_a_mask_on_from_keras_2_10(release, mean, tmp_path, in_this_process):
+    def layer(kind, name, source, options=None, **settings):
+        calls = [[[source, 0, 0, options or {}]]]
+        return {"class_name": kind, "config": {"name": name, **settings}, "inbound_nodes": calls}
+
+    # Each step attends to itself alone, and every kernel is 1, so the values pass unchanged.
+    own_step = {
+        "class_name": "__tensor__",
+        "config": {"value": [np.eye(2).tolist()], "dtype": "bool"},
+    }
+    options = {"value": ["masked", 0, 0], "attention_mask": own_step}
+    layers = [
+        {"class_name": "InputLayer", "config": {"name": "x", "batch_input_shape": [None, 2, 1]}},
+        layer("Masking", "masked", "x", mask_value=0),
+        layer(
+            "MultiHeadAttention", "heads", "masked", options, num_heads=1, key_dim=1, use_bias=False
+        ),
+        layer("GlobalAveragePooling1D", "y", "heads"),
+    ]
+    parts = ("query", "key", "value", "attention_output")
+    weights = {"heads": {f"heads/{part}/kernel": [[[1]]] for part in parts}}
+    model = write_keras_2(tmp_path / "m.h5", layers, weights, release)
+    (output,) = ask("predict", model, "--input_exprs", "[[[2], [0]]]")["outputs"].values()
+    assert output["values"] == [[mean]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "options"),
+    [
+        ("Reshape", {"target_shape": [3, -1]}, None),
+        ("TFOpLambda", {"function": "reshape"}, {"shape": [1, 3, -1]}),
+    ],
+)
+def test_a_layer_that_cannot_reshape_names_both_shapes(
+    kind, settings, options, tmp_path, in_this_process
+):
+    error = ask("predict", called_once(tmp_path, kind, settings, options=options))["error"]
+    assert error["code"] == "call-fails"
+    assert "[1, 1, 2] cannot be reshaped to [1, 3, -1]" in error["message"]

@@ -85,7 +85,7 @@ def _layer_values(name: str, kept: LayerValues) -> dict[str, Array]:
 
 
 def _health_errors(document: Document) -> list[tuple[str, str]]:
-    # The fingerprint is the slowest check, and it finds no error, only a warning.
+    # Hashing a large graph takes seconds, and a wrong fingerprint stops no load and no call.
     checks = [check for check in CHECKS if check.run is not mixed_export.fingerprint]
     findings = run_checks(document, quick=True, checks=checks).findings
     errors = [finding for finding in findings if finding.severity == Severity.ERROR]

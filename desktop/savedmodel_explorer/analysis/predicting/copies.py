@@ -40,7 +40,14 @@ def confirm_copy(source: Source, copy: Source, calls: list[Correspondence]) -> C
         return unconfirmed("The two have no computation in common to compare.")
     try:
         answers = child_calls.ask_within("compare_copy", (source, copy, calls), DEFAULT_CAPS)
-    except (TimeoutError, MemoryError, OSError, child_calls.ChildFailed):
-        return unconfirmed("Computing it took too much time or memory.")
+    except TimeoutError:
+        return unconfirmed("Computing it took too much time.")
+    except MemoryError:
+        return unconfirmed("Computing it took too much memory.")
+    except (OSError, child_calls.ChildFailed):
+        return unconfirmed(
+            "The worker process did not start or did not finish. "
+            "See that there is free memory, and room in the folder for temporary files."
+        )
     worst: Confirmation = min(answers, key=lambda one: _VERDICTS_WORST_FIRST.index(one.is_same))
     return worst
