@@ -5,6 +5,7 @@ import pytest
 
 from savedmodel_explorer.schema import messages
 from support import ask
+from support.building import editing, write_objects
 from support.graphs import constant, node
 
 
@@ -71,10 +72,14 @@ def test_state_that_is_not_restored_goes_by_what_fills_it(holder, change, senten
     [
         ("AssignAddVariableOp", True),
         ("ResourceScatterAdd", True),
+        ("StridedSliceAssign", True),
+        ("CountUpTo", True),
+        ("ResourceCountUpTo", True),
         ("Assert", True),
         ("AnOpOfTheAuthors", True),
         ("Cos", False),
         ("ScatterNd", False),
+        ("ScatterNdNonAliasingAdd", False),
         ("TensorScatterUpdate", False),
         ("TensorListScatterV2", False),
     ],
@@ -122,3 +127,41 @@ def test_branches_are_compared_even_if_their_arguments_do_not_fit(passed, tmp_pa
         for argument in "ab"
     )
     assert op_changes(old, new) == [("s output y", "an input of y is now cos, not the input x")]
+
+
+def drawing(folder, **seeds):
+    """Write a model with a saved function for each seed. Its signature calls none of them."""
+    with editing(served(folder, node("y", "Sin", ["x"]))) as meta:
+        objects = meta.object_graph_def
+        objects.nodes.add().user_object.identifier = "_generic_user_object"
+        for name, seed in seeds.items():
+            function = picking(name, "values:output:0")
+            function.node_def.append(node("values", "RandomUniform", ["a"], seed2=seed))
+            meta.graph_def.library.function.append(function.SerializeToString())
+            objects.concrete_functions[name].SetInParent()
+            objects.nodes[0].children.add(local_name=name, node_id=len(objects.nodes))
+            objects.nodes.add().function.concrete_functions.append(name)
+    (folder / "variables").mkdir()
+    write_objects(folder / "variables" / "variables", [{}], {})
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("seeds", "summary"),
+    [
+        ({"f": 3, "g": 2}, "No differences in what was compared."),
+        ({"f": 2, "g": 1}, "No differences in what was compared."),
+        ({"g": 2, "f": 1}, "No differences."),
+    ],
+    ids=["another seed", "swapped seeds", "only another order"],
+)
+def test_other_seeds_in_a_saved_function_are_no_change_but_are_noted(seeds, summary, tmp_path):
+    answer = ask("diff", drawing(tmp_path / "old", f=1, g=2), drawing(tmp_path / "new", **seeds))
+    assert (answer["changes"], answer["summary"]) == ([], summary)
+
+
+def test_a_first_seed_in_the_init_op_is_noted(tmp_path):
+    old = filled_on_loading(tmp_path / "old", "variable", seed=0)
+    new = filled_on_loading(tmp_path / "new", "variable", seed=2)
+    (note,) = ask("diff", old, new)["notes"]
+    assert "seeds differ" in note

@@ -15,9 +15,14 @@ from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.opening import with_meta_graph
+from savedmodel_explorer.schema import op_table
 
 T = TypeVar("T")
 _PYTHON_NOTE = "The Python code behind a PyFunc op is not saved, so it was not compared."
+_SEEDS_NOTE = (
+    "Random seeds differ in ops that no signature runs. That is not counted as a change, since "
+    "TensorFlow and Keras may number such seeds anew each time that a model is built or saved."
+)
 
 
 def _counterparts(old: Document, new: Document) -> Iterator[tuple[Document, Document]]:
@@ -78,16 +83,32 @@ class Graphs:
                 first_error = next(iter(damaged.values()))
                 self.problems.append(first_error)
         try:
-            changes = self._dataflow(old, new, ())
+            weights: Collection[str] = ()
+            changes = self._dataflow(old, new, weights)
             if changes and self.holds_all_values and (weights := _find_retrained_keys(old, new)):
                 # They will be reported as tensors, and would hide where else the graphs part.
                 changes = self._dataflow(old, new, weights)
                 self.holds_all_values = False
             self.changes += changes
+            if (
+                not changes
+                and _SEEDS_NOTE not in self.notes
+                and self._seeds_differ(old, new, weights)
+            ):
+                self.notes.append(_SEEDS_NOTE)
         except ExplorerError as error:
             self.problems.append(error.copy())
 
-    def _dataflow(self, old: Document, new: Document, weights: Collection[str]) -> list[Change]:
+    def _seeds_differ(self, old: Document, new: Document, weights: Collection[str]) -> bool:
+        """Say whether two graphs that compute alike would differ if every random seed counted."""
+        # Most models have no seeds, and are spared the second comparison.
+        if not (_has_seeds(old) or _has_seeds(new)):
+            return False
+        return bool(self._dataflow(old, new, weights, all_seeds=True))
+
+    def _dataflow(
+        self, old: Document, new: Document, weights: Collection[str], all_seeds: bool = False
+    ) -> list[Change]:
         if not old.flows or not new.flows:
             return []
         terms = Terms()
@@ -96,10 +117,22 @@ class Graphs:
         # Both sides go by the old side's names, so the old side maps each to itself.
         ours = Identities(_map_to_self(keys), _map_to_self(self._nodes), {}, weights)
         theirs = Identities(_invert_pairs(keys), _invert_pairs(self._nodes), self._assets, weights)
-        sides = Side(terms, old, old.flows, ours), Side(terms, new, new.flows, theirs)
-        dataflow = Dataflow(*sides, self._nodes)
+        old_side = Side(terms, old, old.flows, ours, all_seeds)
+        new_side = Side(terms, new, new.flows, theirs, all_seeds)
+        dataflow = Dataflow(old_side, new_side, self._nodes)
         dataflow.compare()
         return dataflow.changes
+
+
+def _takes_seed(kind: str) -> bool:
+    facts = op_table.facts_of(kind)
+    # An op without facts is in no stock release, and could have any attribute.
+    return facts is None or "seed" in facts.attributes
+
+
+def _has_seeds(document: Document) -> bool:
+    ops = document.ops.ops_of_kind(_takes_seed) if document.ops else ()
+    return any(op.attribute("seed") or op.attribute("seed2") for op in ops)
 
 
 def _map_to_self(items: Iterable[T]) -> dict[T, T]:

@@ -38,8 +38,12 @@ class Identities:
 class Side:
     """One document of a comparison, with the terms of its variables, tables and assets."""
 
-    def __init__(self, terms: Terms, document: Document, flows: Flows, ids: Identities) -> None:
+    def __init__(
+        self, terms: Terms, document: Document, flows: Flows, ids: Identities, all_seeds: bool
+    ) -> None:
+        """Make the terms. Without `all_seeds`, only an exact evaluator heeds random seeds."""
         self.terms, self.document, self._ids = terms, document, ids
+        self._all_seeds = all_seeds
         self.flows, self.view = flows, flows.view
         self.origins: dict[Term, Op] = {}
         """The first op on this side that was found to compute each term."""
@@ -156,7 +160,10 @@ class Side:
     def evaluator(self, feeds: Mapping[Link, Term], is_exact: bool = True) -> Evaluator:
         """Make an evaluator that knows this side's terms, with `feeds` laid over them."""
         given = ChainMap(dict(feeds), self.given) if feeds else self.given
-        return Evaluator(self.terms, self.flows.inliner, given, self.tables, self.origins, is_exact)
+        with_seeds = is_exact or self._all_seeds
+        return Evaluator(
+            self.terms, self.flows.inliner, given, self.tables, self.origins, is_exact, with_seeds
+        )
 
     def captured(self, node: int, evaluator: Evaluator) -> Term:
         """Return the term of an object that a trace captures."""

@@ -28,9 +28,10 @@ from savedmodel_explorer.schema import messages, op_table
 _WRITES = re.compile(
     r"Assign\w*|\w*Scatter\w*|(Resource)?(Sparse)?Apply[A-Z]\w*|Assert|Print\w*|Write\w+"
     r"|LookupTable(Import|Insert|Remove)\w*|InitializeTable\w*|Rng\w*Skip|Save\w*|\w*PyFunc"
-    r"|ResourceStridedSliceAssign|\w*Enqueue\w*|MakeIterator|MergeV2Checkpoints"
+    r"|(Resource)?(StridedSliceAssign|CountUpTo)|\w*Enqueue\w*|MakeIterator|MergeV2Checkpoints"
 )
 """The ops that change state, or have an effect outside the graph."""
+_PURE_SCATTERS = ("ScatterNd", "ScatterNdNonAliasingAdd")
 _DRAWS = re.compile(r"Random\w+|\w*TruncatedNormal|Multinomial|Placeholder(V2)?|TensorArrayV[23]")
 """The ops of which two give different results even when they look the same."""
 _SAVER_OPS = re.compile(
@@ -95,7 +96,7 @@ def _is_saver(kind: str) -> bool:
 def _has_effect(kind: str) -> bool:
     facts = op_table.facts_of(kind)
     # These scatters match `_WRITES`, but return a new value and change no variable.
-    is_pure = kind.startswith(("TensorScatter", "TensorListScatter")) or kind == "ScatterNd"
+    is_pure = kind.startswith(("TensorScatter", "TensorListScatter")) or kind in _PURE_SCATTERS
     # An op without facts is in no stock release, and could do anything.
     return facts is None or (bool(_WRITES.fullmatch(kind)) and not is_pure)
 
@@ -141,16 +142,16 @@ class Evaluator:
         given: Mapping[Link, Term],
         tables: Mapping[str, Term],
         origins: dict[Term, Op],
-        is_exact: bool = True,
+        is_exact: bool,
+        with_seeds: bool,
     ) -> None:
         """Start from `given`, the terms of the inputs and variables of the top-level graph.
 
-        Only an exact evaluator heeds random seeds, and tells twins apart, which are ops that look
-        the same but give different results. Both depend on order: twins are numbered as they are
-        met, and TensorFlow numbers a graph's default op seeds as it makes the ops.
+        Only an exact evaluator tells twins apart, which are ops that look the same but give
+        different results. That depends on order, since twins are numbered as they are met.
         """
         self._terms, self._inliner, self._given, self._origins = terms, inliner, given, origins
-        self._tables, self._is_exact = tables, is_exact
+        self._tables, self._is_exact, self._with_seeds = tables, is_exact, with_seeds
         self._top: _Known = {}
         self._calls: dict[_Call, Result] = {}
         self._twins: Counter[Term] = Counter()
@@ -304,7 +305,7 @@ class Evaluator:
         if op.kind == "Assert":
             # Its attributes describe only what it prints.
             return Label("Assert")
-        return op_label(op.frame.body, op.position, with_seeds=self._is_exact)
+        return op_label(op.frame.body, op.position, with_seeds=self._with_seeds)
 
     def _evaluate_branches(self, op: Op, inputs: list[Term]) -> _Work:
         """Work out an If or a Case, each of whose outputs chooses among those of its branches."""
