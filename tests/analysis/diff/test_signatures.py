@@ -6,6 +6,7 @@ import pytest
 from savedmodel_explorer.editing.rebuilding.nodes import listed_constant, set_shape
 from savedmodel_explorer.schema import messages
 from support import ask
+from support.building import editing
 from support.graphs import constant, node
 
 
@@ -81,3 +82,12 @@ def test_a_feature_breaks_clients_if_it_accepts_less(before, after, text, breaks
     old, new = parsing(tmp_path / "old", **before), parsing(tmp_path / "new", **after)
     changes = [(c["name"], c["new"], c["breaking"]) for c in signature_changes(old, new)]
     assert changes == [("s input x feature f", text, breaks)]
+
+
+def test_the_order_of_tags_does_not_make_another_meta_graph(tmp_path):
+    nodes = [node("x", "Placeholder"), node("y", "Sin", ["x"])]
+    for name, tags, size in (("old", ["serve", "gpu"], 3), ("new", ["gpu", "serve"], 5)):
+        with editing(served(tmp_path / name, nodes, 1, (4,), (size,))) as meta:
+            meta.meta_info_def.tags[:] = tags
+    (change,) = signature_changes(tmp_path / "old", tmp_path / "new")
+    assert change["name"] == "s output y"

@@ -255,7 +255,7 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
         else:
             for change in _meta_graph_changes(ours[tags], theirs[tags]):
                 # A ref can point only into the meta graph that is open, so the others go by tags.
-                if tags != ",".join(sorted(new.tags)) or old.tags != new.tags:
+                if tags != ",".join(sorted(new.tags)) or sorted(old.tags) != sorted(new.tags):
                     change.name += f" (tags {tags})"
                     change.old_ref = change.new_ref = None
                 changes.append(change)
