@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -9,8 +10,11 @@ import pytest
 from safetensors.numpy import load_file
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer.editing.rebuilding import freezing
+from savedmodel_explorer.editing.rebuilding import flat_graph, freezing
+from savedmodel_explorer.editing.rebuilding.nodes import listed_constant, set_shape
+from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, call
+from support.building import editing, write_checkpoint
 from support.graphs import constant, node, write_graph
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
@@ -228,3 +232,138 @@ def test_a_keras_layer_holds_a_size_on_any_axis(kind, settings, shape, wanted, t
 def test_a_signature_cannot_be_both_kept_and_renamed(tmp_path):
     edits = ("keep-only", "serving_default"), ("rename-signature", "serving_default=other")
     assert "renamed or dropped" in refusal(SEGMENTER / "export", tmp_path, *edits)
+
+
+@pytest.mark.parametrize(
+    ("kind", "writes"),
+    [
+        ("ScatterNd", False),
+        ("ScatterNdNonAliasingAdd", False),
+        ("ScatterNdAdd", True),
+        ("SparseApplyAdagrad", True),
+        ("StridedSliceAssign", True),
+        ("CountUpTo", True),
+        ("ResourceCountUpTo", True),
+    ],
+)
+def test_only_an_op_that_changes_state_prevents_freezing(kind, writes):
+    assert flat_graph.writes(SimpleNamespace(kind=kind)) == writes
+
+
+def handle(name, shared_name, **attributes):
+    return node(
+        name, "VarHandleOp", dtype="float32", shape=(2,), shared_name=shared_name, **attributes
+    )
+
+
+def served_with_variables(folder, restored, *nodes):
+    """Write a model that computes `y` from `x`, and restores each named handle from its own key."""
+    model = messages.SavedModel(saved_model_schema_version=1)
+    meta = model.meta_graphs.add()
+    meta.meta_info_def.tags.append("serve")
+    graph = meta.graph_def
+    graph.node.extend([node("x", "Placeholder", dtype="float32", shape=(2,)), *nodes])
+    graph.node.extend(
+        [
+            listed_constant("file", [b"model"], "string"),
+            listed_constant("keys", [name.encode() for name in restored], "string"),
+            listed_constant("parts", [b""] * len(restored), "string"),
+            node(
+                "load", "RestoreV2", ["file", "keys", "parts"], dtypes=["float32"] * len(restored)
+            ),
+            node("restore", "NoOp", [f"^{name}/set" for name in restored]),
+        ]
+    )
+    for index, name in enumerate(restored):
+        inputs = [name, f"load:{index}"]
+        graph.node.append(node(f"{name}/set", "AssignVariableOp", inputs, dtype="float32"))
+    meta.saver_def.filename_tensor_name, meta.saver_def.restore_op_name = "file:0", "restore"
+    for ports, name in (
+        (meta.signature_def["s"].inputs, "x"),
+        (meta.signature_def["s"].outputs, "y"),
+    ):
+        ports[name].name, ports[name].dtype = f"{name}:0", 1
+        set_shape(ports[name].tensor_shape, (2,))
+    (folder / "variables").mkdir(parents=True)
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
+    values = {name: np.full(2, index + 3, "float32") for index, name in enumerate(restored)}
+    write_checkpoint(folder / "variables" / "variables", values)
+    return folder
+
+
+def adding_to_one_and_reading(folder, other, restored):
+    return served_with_variables(
+        folder,
+        restored,
+        handle("v", b"v"),
+        other,
+        node("add", "AssignAddVariableOp", ["v", "x"], dtype="float32"),
+        node("y", "ReadVariableOp", [other.name, "^add"], dtype="float32"),
+    )
+
+
+def rebuilt_ops(source, out, kind):
+    copy_of(source, out, ("keep-only", "s"))
+    (meta,) = messages.SavedModel.FromString((out / "saved_model.pb").read_bytes()).meta_graphs
+    return [op for op in meta.graph_def.node if op.op == kind]
+
+
+@pytest.mark.parametrize(
+    ("shared_name", "restored"), [(b"v", ["v"]), (b"other", ["v", "other"]), (b"", ["v", "other"])]
+)
+def test_handles_are_one_variable_only_if_they_share_a_name(shared_name, restored, tmp_path):
+    source = adding_to_one_and_reading(tmp_path / "m", handle("other", shared_name), restored)
+    handles = rebuilt_ops(source, tmp_path / "copy", "VarHandleOp")
+    assert [op.attr["shared_name"].s.decode() for op in handles] == restored
+
+
+def test_a_variable_that_goes_by_its_ops_name_keeps_that_name(tmp_path):
+    # The output takes the name y, and the op y becomes y_1, which the other variable goes by.
+    source = served_with_variables(
+        tmp_path / "m",
+        ["y", "other"],
+        handle("y", b""),
+        handle("other", b"y_1"),
+        node("first", "ReadVariableOp", ["y"], dtype="float32"),
+        node("second", "ReadVariableOp", ["other"], dtype="float32"),
+        node("gap", "Sub", ["first", "second"], T="float32"),
+    )
+    with editing(source) as meta:
+        meta.signature_def["s"].outputs["y"].name = "gap:0"
+    handles = rebuilt_ops(source, tmp_path / "copy", "VarHandleOp")
+    assert {op.name: op.attr["shared_name"].s for op in handles} == {"y_1": b"y", "other": b"y_1"}
+
+
+@pytest.mark.parametrize("edit", ["freeze", ("keep-only", "s")])
+def test_variables_that_only_a_container_tells_apart_are_refused(edit, tmp_path):
+    other = handle("other", b"v", container=b"elsewhere")
+    source = adding_to_one_and_reading(tmp_path / "m", other, ["v", "other"])
+    (out := tmp_path / "out").mkdir()
+    assert "several variables go by the name v" in refusal(source, out, edit).lower()
+
+
+@pytest.mark.parametrize(("shared_name", "tables"), [(b"t", 1), (b"u", 2)])
+def test_handles_are_one_table_only_if_they_share_a_name(shared_name, tables, tmp_path):
+    types = {"key_dtype": "int64", "value_dtype": "float32"}
+    ends = {"Tin": "int64", "Tout": "float32"}
+    source = served_with_variables(
+        tmp_path / "m",
+        ["v"],
+        handle("v", b"v"),
+        node("t", "MutableHashTableV2", shared_name=b"t", **types),
+        node("other", "MutableHashTableV2", shared_name=shared_name, **types),
+        constant("ids", np.arange(2)),
+        constant("first", np.ones(2, "float32")),
+        constant("default", np.zeros((), "float32")),
+        *(
+            node(f"{t}/fill", "LookupTableImportV2", [t, "ids", "first"], **ends)
+            for t in ("t", "other")
+        ),
+        node("init", "NoOp", ["^t/fill", "^other/fill"]),
+        node("insert", "LookupTableInsertV2", ["t", "ids", "x"], **ends),
+        node("y", "LookupTableFindV2", ["other", "ids", "default", "^insert"], **ends),
+    )
+    with editing(source) as meta:
+        meta.collection_def["saved_model_main_op"].node_list.value.append("init")
+    handles = rebuilt_ops(source, tmp_path / "copy", "MutableHashTableV2")
+    assert len({op.attr["shared_name"].s for op in handles}) == tables

@@ -32,14 +32,14 @@ def _stored_slices(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
     document = flat.document
     view, reach = flat.flow.inliner.view, document.restore_reach
     handles = saver.restored_handles(view, reach) if reach else {}
-    keys = {resource_name(op): key for op, key in handles.items()}
     slices = {restored.variable: restored.slice_spec for restored in document.restored_keys}
+    by_name = {resource_name(op): (key, slices.get(op.name, "")) for op, key in handles.items()}
     stored = {}
     for step in flat.variables:
-        key = keys.get(resource_name(step.op))
-        if key is None:
-            raise RefusedEdit(f"the variable {shorten(resource_name(step.op))} is never restored")
-        stored[step] = key, slices.get(step.op.name, "")
+        name = resource_name(step.op)
+        if name not in by_name:
+            raise RefusedEdit(f"the variable {shorten(name)} is never restored")
+        stored[step] = by_name[name]
     return stored
 
 
@@ -49,8 +49,8 @@ def _add_variable_ops(
     """Add the ops that assign a restored tensor to a variable and read it. Return their names."""
     handle = flat.name_of[step]
     is_resource = step.kind == "VarHandleOp"
-    # The variable goes by the name of its op, which a clash may have changed.
-    flat.nodes[step].attr["shared_name"].s = handle.encode()
+    # Without a shared name the variable would go by its op's, which a clash may have changed.
+    flat.nodes[step].attr["shared_name"].s = resource_name(step.op).encode()
     assign = flat.names.claim(f"{handle}/Assign")
     if is_resource:
         read = flat.names.claim(f"{handle}/Read/ReadVariableOp")
@@ -75,8 +75,7 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
     stored = _stored_slices(flat)
     graph = flat.graph
     claim = flat.names.claim
-    # A value that is stored in slices keeps its key.
-    new_keys = {key: key if part else key_name(flat.document, key) for key, part in stored.values()}
+    new_keys = {key: key_name(flat.document, key) for key, _ in stored.values()}
     file, keys, parts, restore, done, save, saved = (
         claim(f"save/{name}")
         for name in (

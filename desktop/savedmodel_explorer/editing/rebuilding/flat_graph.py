@@ -1,6 +1,7 @@
 """Write a flow out as one plain graph, with its calls inlined and nothing that it does not need."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 
 from savedmodel_explorer.base.lazy import once
@@ -20,6 +21,13 @@ from savedmodel_explorer.model.walks import breadth_first
 from savedmodel_explorer.schema import dtypes, messages
 
 _READS = ("ReadVariableOp", "ResourceGather", "DisableCopyOnRead")
+_WRITES = re.compile(
+    r"Assign|(Resource)?(Scatter|Apply|SparseApply|StridedSliceAssign|CountUpTo)"
+    r"|LookupTable(Insert|Remove)"
+)
+"""Matches the start of each kind of op that changes a variable or a table."""
+_PURE_SCATTERS = ("ScatterNd", "ScatterNdNonAliasingAdd")
+"""These match `_WRITES`, but make a new tensor and change no variable."""
 _STALE_ATTRIBUTES = (
     "_class",
     "_output_shapes",
@@ -33,19 +41,12 @@ _DIGEST_LENGTH = 16
 
 def writes(step: Step) -> bool:
     """Say whether a step changes a variable or a table."""
-    prefixes = (
-        "Assign",
-        "ResourceScatter",
-        "ResourceApply",
-        "ResourceSparseApply",
-        "ResourceStridedSliceAssign",
-    )
-    # ScatterNd makes a new tensor, and changes no variable.
-    changes_reference = step.kind.startswith(("Scatter", "Apply")) and step.kind != "ScatterNd"
-    return (
-        step.kind.startswith((*prefixes, "LookupTableInsert", "LookupTableRemove"))
-        or changes_reference
-    )
+    return bool(_WRITES.match(step.kind)) and step.kind not in _PURE_SCATTERS
+
+
+def _namespace(variable: Op) -> tuple[bytes, bool]:
+    """Return what TensorFlow tells variables of one name apart by: the container and the kind."""
+    return variable.attribute("container") or b"", variable.kind == "VarHandleOp"
 
 
 class FlatGraph:
@@ -95,6 +96,8 @@ class FlatGraph:
                 self.graph.node.append(
                     node(self.outputs[key], "Identity", taken, T=self.output_types[key])
                 )
+        self.variables = self._merge_handles()
+        """One handle for each of the graph's variables."""
         self._copy_functions()
 
     def _dtype(self, tensor: Tensor) -> str:
@@ -168,6 +171,35 @@ class FlatGraph:
         image_channels, channels_per_group = image[channel_axis], kernel[-2]
         return image_channels != channels_per_group
 
+    def _merge_handles(self) -> list[Step]:
+        """Make each later handle of a variable pass on its first one, and list those first ones.
+
+        tf.saved_model.load would otherwise restore the variable for only one of its handles.
+        """
+        firsts: dict[str, Step] = {}
+        for step in self.steps:
+            if step.kind not in VARIABLE_OPS:
+                continue
+            first = firsts.setdefault(resource_name(step.op), step)
+            if first is step:
+                continue
+            handle = self.nodes[step]
+            inputs = [self.name_of[first], *handle.input]
+            if step.kind == "VarHandleOp":
+                handle.CopyFrom(node(handle.name, "Identity", inputs, T="resource"))
+            else:
+                dtype = dtypes.base_dtype(step.attribute("dtype"))
+                handle.CopyFrom(node(handle.name, "RefIdentity", inputs, T=dtype))
+        self._refuse_namesakes(firsts)
+        return list(firsts.values())
+
+    def _refuse_namesakes(self, variables: Mapping[str, Step]) -> None:
+        """Refuse a variable whose name another has too, since values are looked up by that name."""
+        for op in self.flow.inliner.view.ops_of_kind(VARIABLE_OPS.__contains__):
+            name = resource_name(op)
+            if name in variables and _namespace(op) != _namespace(variables[name].op):
+                raise RefusedEdit(f"several variables go by the name {shorten(name)}")
+
     def _copy_functions(self) -> None:
         view = self.flow.inliner.view
 
@@ -185,11 +217,6 @@ class FlatGraph:
     def resources(self) -> dict[str, object]:
         """Return the variables and the tables by name, as loading leaves them."""
         return GraphEngine(self.document, self.flow).stored_resources()
-
-    @property
-    def variables(self) -> list[Step]:
-        """List the steps that are the graph's variables."""
-        return [step for step in self.steps if step.kind in VARIABLE_OPS]
 
     def fill_tables(self) -> dict[Step, str]:
         """Put each table's entries into the graph. Return the op that fills each table."""
@@ -217,10 +244,10 @@ class FlatGraph:
                 Tout=table.value_dtype,
             )
             # Tables of one name are one table in a process, whichever models they come from.
-            digest = hashlib.sha256(
-                keys.SerializeToString() + values.SerializeToString()
-            ).hexdigest()
-            handle.attr["shared_name"].s = f"{handle.name}_{digest[:_DIGEST_LENGTH]}".encode()
+            entries = b"".join(op.attr["value"].SerializeToString() for op in (keys, values))
+            digest = hashlib.sha256(entries).hexdigest()
+            shared_name = f"{resource_name(step.op)}_{digest[:_DIGEST_LENGTH]}"
+            handle.attr["shared_name"].s = shared_name.encode()
             self.graph.node.extend([keys, values, fill])
             fillers[step] = fill.name
         return fillers
