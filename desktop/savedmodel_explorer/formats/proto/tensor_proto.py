@@ -1,6 +1,6 @@
 """Read tensors inside messages: graph constants, argument defaults and V1 checkpoint slices."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,18 +32,23 @@ _VALUE_FIELDS = {
 def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Array:
     """Return the elements as stored, flat.
 
-    Raises ValueError if they are no whole number of elements.
+    Raises ValueError if they are no whole number of elements, or if tensor_content does not hold
+    exactly `count`. TensorFlow pads or cuts only a list of values.
     """
     import numpy as np
 
+    # TensorFlow ignores the content of a tensor that has no elements.
+    packed = proto.tensor_content if count else b""
     if dtype == "string":
-        return object_array(_strings(proto, count))
+        return object_array(_unpack_strings(packed, count) if packed else proto.string_val)
     if dtype == "variant":
         return object_array([item.type_name for item in proto.variant_val])
     if dtype == "resource":
         return object_array([item.name for item in proto.resource_handle_val])
     target = dtypes.numpy_dtype(dtype)
-    if raw := proto.tensor_content or proto.float8_val:
+    if packed and len(packed) != count * target.itemsize:
+        raise ValueError("the content does not fill the shape")
+    if raw := packed or proto.float8_val:
         return np.frombuffer(raw, target)
     if dtype in ("float16", "bfloat16"):
         # Each number in half_val is the bit pattern of one value.
@@ -55,15 +60,15 @@ def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Arra
     return np.array(proto.int_val, np.int32).astype(target)
 
 
-def _strings(proto: "messages.TensorProto", count: int) -> Sequence[bytes]:
-    """Return the listed strings, or unpack tensor_content: all the lengths, then the bytes."""
-    if not (packed := proto.tensor_content):
-        return proto.string_val
+def _unpack_strings(packed: bytes, count: int) -> list[bytes]:
+    """Split a tensor_content that holds all the lengths, and then all the bytes."""
     lengths = []
     position = 0
     for _ in range(count):
         length, position = wire.read_varint(packed, position)
         lengths.append(length)
+    if position + sum(lengths) != len(packed):
+        raise ValueError("the lengths do not add up to the content")
     items = []
     for length in lengths:
         items.append(packed[position : position + length])
@@ -89,7 +94,7 @@ class ProtoTensor(Tensor):
         try:
             values = listed_values(self._proto, self.dtype, self.size)[: self.size]
         except ValueError:
-            raise self.malformed("values that do not fit its type") from None
+            raise self.malformed("values that do not fit its type and shape") from None
         if values.size:
             return values
         # TensorFlow fills a tensor that lists no values with zeros, or with empty strings.
