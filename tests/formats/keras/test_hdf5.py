@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from savedmodel_explorer.base import child_calls, child_side
+from savedmodel_explorer.formats.keras import hdf5_child
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.opening import open_document
 from support import MADE, RECORDED, ask
@@ -80,3 +81,19 @@ def test_giving_up_is_a_check_not_run_and_no_damage(monkeypatch):
         answer = ask("check", MADE / "keras3-files" / name)
         assert [finding["code"] for finding in answer["findings"]] == ["not-checked"]
         assert "gave up" in answer["findings"][0]["message"] and "damaged" not in str(answer)
+
+
+@pytest.mark.parametrize(
+    ("work", "question"),
+    [
+        (hdf5_child.list_hdf5, ([("absent.h5", 0, 0)], False)),
+        (hdf5_child.decode_hdf5, (("absent.h5", 0, 0), [], "")),
+    ],
+)
+def test_the_watch_for_a_hang_starts_only_once_h5py_is_imported(work, question, monkeypatch):
+    beats = []
+    monkeypatch.setattr(child_side.Pulse, "step", lambda pulse: beats.append(pulse))
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(ImportError):
+        work(question)
+    assert beats == []

@@ -209,6 +209,8 @@ def decode_hdf5(question: tuple[ByteRange, list[str], str]) -> dict[str, str]:
 
     Numbers are written plainly, and strings as one line of hexadecimal each.
     """
+    # A slow import must not count as silence after the first beat.
+    import h5py  # noqa: F401
     import numpy as np
 
     from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
