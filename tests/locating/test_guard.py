@@ -115,3 +115,12 @@ def test_a_screenshot_replaces_no_file_of_any_tab(kind, opened, victim, tmp_path
         [sys.executable, "-m", "savedmodel_explorer", *words], capture_output=True
     )
     assert done.returncode == 2 and snapshot(model) == before
+
+
+def test_the_outermost_archive_is_protected(tmp_path):
+    shutil.make_archive(tmp_path / "source" / "inner", "zip", MADE / "multi-shard")
+    outer = shutil.make_archive(tmp_path / "outer", "zip", tmp_path / "source")
+    model = savedmodel_explorer.open(f"{outer}/inner.zip")
+    with pytest.raises(savedmodel_explorer.ExplorerError, match="inside the model"):
+        model.save_report(outer, overwrite=True)
+    model.export(tmp_path / "beside.npz")

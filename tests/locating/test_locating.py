@@ -189,3 +189,13 @@ def test_an_archive_inside_an_archive_is_named_by_way_of_both(tmp_path):
     document = open_document(f"{outer}/inner.zip")
     assert document.location.shown_path == tmp_path / "outer.zip" / "inner.zip" / "multi-shard"
     assert len(document.tensors) > 1
+
+
+def test_each_model_in_an_inner_archive_is_named_by_way_of_both(tmp_path):
+    for name in "ab":
+        shutil.copytree(MADE / "multi-shard", tmp_path / "models" / name)
+    shutil.make_archive(tmp_path / "source" / "inner", "zip", tmp_path / "models")
+    shutil.make_archive(tmp_path / "outer", "zip", tmp_path / "source")
+    inner = tmp_path / "outer.zip" / "inner.zip"
+    found = [(model.shown_path, model.source) for model in locate(inner).others]
+    assert found == [(inner / name, tmp_path / "outer.zip") for name in "ab"]

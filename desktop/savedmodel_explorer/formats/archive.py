@@ -49,12 +49,14 @@ class Unpacked:
         scratch = tempfile.mkdtemp(prefix="savedmodel-explorer-")
         self.remove = weakref.finalize(self, remove_folder, scratch)
         self.archive = archive
+        self.outermost = archive
+        """The file on the user's disk, which is not `archive` if that lies in another archive."""
         self.folder = Path(scratch, archive.name)
         self.folder.mkdir()
 
     def __getstate__(self) -> dict[str, Path]:
         """Pickle only the paths, so that a child process's copy does not own the folder."""
-        return {"archive": self.archive, "folder": self.folder}
+        return {"archive": self.archive, "outermost": self.outermost, "folder": self.folder}
 
 
 def zip_entries(path: Path) -> list[zipfile.ZipInfo]:

@@ -211,8 +211,10 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
         if error.file and error.file.is_relative_to(unpacked.folder):
             error.file = path / error.file.relative_to(unpacked.folder)
         raise
-    others = tuple(replace(other, unpacked=unpacked) for other in inner.others)
     # A model from an archive inside this one is named by way of both, and not by a temporary path.
     if inner.unpacked:
         inner.unpacked.archive = path / inner.unpacked.archive.relative_to(unpacked.folder)
-    return replace(inner, others=others, unpacked=inner.unpacked or unpacked)
+        inner.unpacked.outermost = path
+        return inner
+    others = tuple(replace(other, unpacked=unpacked) for other in inner.others)
+    return replace(inner, others=others, unpacked=unpacked)

@@ -75,7 +75,7 @@ class Location:
     @property
     def source(self) -> Path:
         """Return the path on the user's disk: the archive, if the model was unpacked from one."""
-        return self.unpacked.archive if self.unpacked else self.path
+        return self.unpacked.outermost if self.unpacked else self.path
 
     @property
     def title(self) -> str:
