@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.base.jobs import Job
 from savedmodel_explorer.formats.checkpoint import slices
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.tensor import whole_region
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE, VALUE, ask
@@ -103,3 +104,11 @@ def test_a_stored_tensor_of_a_reference_type_is_refused(tmp_path):
 )
 def test_slices_that_share_an_element_are_found(regions, overlap):
     assert slices._any_overlap(regions) == overlap
+
+
+@pytest.mark.parametrize("key", ["", "\0slice"], ids=["the header", "a slice"])
+def test_a_bundle_holds_only_the_keys_that_it_lists(key, tmp_path):
+    values = np.ones(2, "float32")
+    bundle = Bundle(write_checkpoint(tmp_path / "c", {"v": values, "\0slice": values}))
+    assert list(bundle) == ["v"] and "v" in bundle
+    assert key not in bundle and bundle.get(key) is None

@@ -45,8 +45,7 @@ class Bundle(TensorStore):
             Shard(prefix.with_name(f"{prefix.name}.data-{i:05}-of-{count:05}"), i)
             for i in range(count)
         ]
-        # The header has the empty key, and the keys of slices start with a zero byte.
-        self._keys = [key for key in self._records if key and key[0] != "\0"]
+        self._keys = list(filter(_names_tensor, self._records))
         self._big_endian = self.header.endianness == _BIG_ENDIAN
 
     def _read_header(self) -> "messages.BundleHeaderProto":
@@ -70,13 +69,11 @@ class Bundle(TensorStore):
         return len(self._keys)
 
     def __contains__(self, key: object) -> bool:
-        # The empty key holds the index's header, which is no tensor. A slice's key is found
-        # though it is not listed, as in __getitem__. No caller relies on that.
-        return key != "" and key in self._records
+        return isinstance(key, str) and _names_tensor(key) and key in self._records
 
     def __getitem__(self, key: str) -> Tensor:
         if (tensor := self._tensors.get(key)) is None:
-            if not key:
+            if key not in self:
                 raise KeyError(key)
             tensor = self._tensors[key] = self._describe_tensor(key)
         return tensor
@@ -116,6 +113,11 @@ class Bundle(TensorStore):
         shard = self.shards[number] if 0 <= number < len(self.shards) else None
         kind = _CLASSES.get(dtype, ShardTensor)
         return kind(key, dtype, record, entry, self.index, shard, self._big_endian)
+
+
+def _names_tensor(key: str) -> bool:
+    # The header has the empty key, and the keys of slices start with a zero byte.
+    return key != "" and key[0] != "\0"
 
 
 def _key_of(raw_key: bytes) -> str:
