@@ -19,6 +19,7 @@ from savedmodel_explorer.model.signatures import INTERNAL_KEYS
 from savedmodel_explorer.schema import messages
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+"""Only ASCII: TensorFlow loads an input with other letters, but cannot save it again."""
 
 
 def signature_holder(meta: "messages.MetaGraphDef") -> "messages.SavedObject":
@@ -142,6 +143,7 @@ def _calls_of(draft: Draft, function: str) -> list["messages.NodeDef"]:
 
 def _reorder(items: Any, order: Sequence[int]) -> None:
     """Reorder the first items of a repeated field. The rest, such as captured variables, stay."""
+    # A list of shapes is optional, and TensorFlow takes an empty one too.
     if len(items) >= len(order):
         pick(items, [*order, *range(len(order), len(items))])
 

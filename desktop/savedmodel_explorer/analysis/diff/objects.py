@@ -65,7 +65,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     if config := graph.config(node):
         fields |= flattened(config)
         fields["call arguments"] = repr([call.arguments for call in LayerConfig(config).calls])
-    if graph.stored and graph.edges[node]:
+    if graph.edges[node]:
         # A link is an edge to an object whose own place in the tree is under another parent.
         links = [
             name
