@@ -342,6 +342,13 @@ def test_variables_that_only_a_container_tells_apart_are_refused(edit, tmp_path)
     assert "several variables go by the name v" in refusal(source, out, edit).lower()
 
 
+def test_variables_that_only_a_container_tells_apart_are_not_computed_as_one(tmp_path):
+    other = handle("other", b"v", container=b"elsewhere")
+    source = adding_to_one_and_reading(tmp_path / "m", other, ["v", "other"])
+    with pytest.raises(explorer.ExplorerError, match="several variables that go by the name v"):
+        explorer.open(source).predict()
+
+
 @pytest.mark.parametrize(("shared_name", "tables"), [(b"t", 1), (b"u", 2)])
 def test_handles_are_one_table_only_if_they_share_a_name(shared_name, tables, tmp_path):
     types = {"key_dtype": "int64", "value_dtype": "float32"}

@@ -76,15 +76,3 @@ def test_the_deleted_key_of_a_dense_table_is_no_token(tmp_path):
         (deleted_key,) = (op for op in function.node_def if op.name == "deleted_key")
         deleted_key.attr["value"].tensor.string_val[0] = b"a"
     assert sorted(pairs(model), key=len) == [{}, {"a": 0}]
-
-
-@pytest.mark.parametrize(
-    ("model", "names"),
-    [
-        ("production/k3-two-tower/export", ["string_lookup_1", "string_lookup_1_2"]),
-        ("values/text-keras2", ["words"]),
-        ("converting/table-of-words", ["None_Lookup"]),
-    ],
-)
-def test_a_vocabulary_is_named_after_its_layer(model, names):
-    assert [found.name for found in vocabularies_of(open_document(FIXTURES / model))] == names

@@ -23,7 +23,7 @@ from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.body import ARGUMENT
-from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.model.ops.origins import ambiguous_variables, resource_name
 from savedmodel_explorer.model.ops.view import (
     BRANCH_OPS,
     LOOP_OPS,
@@ -171,6 +171,11 @@ class GraphEngine:
             is_restore = step.kind in saver.RESTORE_OPS and step in only_for_loading
             if not (is_routed or is_restore or self._view.runs_in_place(step.kind)):
                 yield from obstacles_in(step)
+        # Values are kept by name, so one variable would get another's.
+        used = set(map(_resource_of, self._flow.every_step))
+        for name in sorted(ambiguous_variables(self._view)):
+            if name in used:
+                yield f"several variables that go by the name {name}"
 
     def _read_stored(self, key: str, spec: bytes = b"") -> Value:
         tensors: Mapping[str, StoredTensor] = self._document.tensors or {}

@@ -2,6 +2,7 @@ import ast
 import base64
 import json
 import shlex
+import shutil
 import sys
 
 import numpy as np
@@ -186,3 +187,11 @@ def test_the_only_meta_graph_is_loaded_without_tags(tmp_path):
     with editing(model) as meta:
         del meta.meta_info_def.tags[:]
     assert "tags=" not in ask("request", model)["snippets"]["python"]
+
+
+def test_a_snippet_unpacks_only_an_archive_that_is_a_file(tmp_path):
+    inner = shutil.make_archive(tmp_path / "source" / "inner", "zip", MADE / "debug-info")
+    outer = shutil.make_archive(tmp_path / "outer", "zip", tmp_path / "source")
+    assert "unpack_archive" in ask("request", inner)["snippets"]["python"]
+    nested = ask("request", f"{outer}/inner.zip")["snippets"]["python"]
+    assert "unpack_archive" not in nested and "an archive in an archive" in nested

@@ -21,7 +21,8 @@ def test_floats_of_any_size_are_measured(scale):
 def test_a_gap_too_large_for_a_float_is_unknown_and_no_change_to_infinity():
     figures = value_difference(*tensors([-1e308, 0], [1e308, np.inf]))
     assert (figures["elements_changed"], figures["non_finite_changed"]) == (2, 1)
-    assert figures["max_abs_difference"] is figures["relative_difference"] is None
+    assert figures["norm_of_difference"] is figures["relative_difference"] is None
+    assert figures["max_abs_difference"] == np.finfo(float).max
 
 
 @pytest.mark.parametrize(("dtype", "large"), [("int64", -(2**62)), ("uint64", 2**63)])

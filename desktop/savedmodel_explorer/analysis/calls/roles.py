@@ -67,10 +67,11 @@ def _wrap_of(flow: Flow, choice: Step) -> int | None:
     if wrapped.step.kind not in ("Add", "AddV2") or len(wrapped.step.inputs) != 2:
         return None
     shifted, amount = wrapped.step.inputs
-    match flow.types.inferred(amount).values:
-        case [int(rows)] if shifted == ids and rows > 0:
-            return rows
-    return None
+    amounts = flow.types.inferred(amount).values or ()
+    if shifted != ids or len(amounts) != 1:
+        return None
+    rows = amounts[0]
+    return rows if isinstance(rows, int) and rows > 0 else None
 
 
 def _may_lose_negatives(step: Step) -> bool:

@@ -198,6 +198,9 @@ def _locate_on_disk(call: Call) -> tuple[str, list[str]]:
     if not where.unpacked:
         return str(where.path), []
     archive, inside = where.unpacked.archive, where.path.relative_to(where.unpacked.folder)
+    if archive != where.unpacked.outermost:
+        advice = f"# First unpack {str(archive)!r}, an archive in an archive, into 'unpacked'."
+        return str("unpacked" / inside), [advice]
     kind = "zip" if sniff.kind_of_head(files.head_or_nothing(archive)) == "zip" else "tar"
     # Making the folder fails if it exists, so unpacking replaces no file.
     unpack = "import os, shutil; os.mkdir('unpacked'); "

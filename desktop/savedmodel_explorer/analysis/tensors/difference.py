@@ -1,6 +1,7 @@
 """Measure how far two tensors are apart."""
 
 import math
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -95,8 +96,8 @@ def _finite_or_none(number: float) -> float | None:
 def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
     """Count the elements that differ, and for numbers measure by how much.
 
-    Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values. A figure is
-    None if it, or a norm that it rests on, is too large for a float.
+    Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values. A norm that
+    is too large for a float is None, and so is the relative difference then.
     """
     import numpy as np
 
@@ -125,7 +126,8 @@ def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
         relative: float | None = 0.0
         if gap_norm:
             relative = _finite_or_none(gap_norm / larger_norm) if larger_norm else None
-        figures["max_abs_difference"] = _finite_or_none(largest)
+        # The released JSON always has a number here, and JSON has none for infinity.
+        figures["max_abs_difference"] = min(largest, sys.float_info.max)
         figures["norm_of_difference"] = _finite_or_none(gap_norm)
         figures["non_finite_changed"] = non_finite
         figures["relative_difference"] = relative

@@ -14,7 +14,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
-from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.model.ops.origins import ambiguous_variables, resource_name
 from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.walks import breadth_first
@@ -42,11 +42,6 @@ _DIGEST_LENGTH = 16
 def writes(step: Step) -> bool:
     """Say whether a step changes a variable or a table."""
     return bool(_WRITES.match(step.kind)) and step.kind not in _PURE_SCATTERS
-
-
-def _namespace(variable: Op) -> tuple[bytes, bool]:
-    """Return what TensorFlow tells variables of one name apart by: the container and the kind."""
-    return variable.attribute("container") or b"", variable.kind == "VarHandleOp"
 
 
 class FlatGraph:
@@ -190,15 +185,10 @@ class FlatGraph:
             else:
                 dtype = dtypes.base_dtype(step.attribute("dtype"))
                 handle.CopyFrom(node(handle.name, "RefIdentity", inputs, T=dtype))
-        self._refuse_namesakes(firsts)
+        # Values are looked up by name, so one variable could get another's.
+        if clashing := ambiguous_variables(self.flow.inliner.view) & firsts.keys():
+            raise RefusedEdit(f"several variables go by the name {shorten(min(clashing))}")
         return list(firsts.values())
-
-    def _refuse_namesakes(self, variables: Mapping[str, Step]) -> None:
-        """Refuse a variable whose name another has too, since values are looked up by that name."""
-        for op in self.flow.inliner.view.ops_of_kind(VARIABLE_OPS.__contains__):
-            name = resource_name(op)
-            if name in variables and _namespace(op) != _namespace(variables[name].op):
-                raise RefusedEdit(f"several variables go by the name {shorten(name)}")
 
     def _copy_functions(self) -> None:
         view = self.flow.inliner.view

@@ -34,6 +34,7 @@ _BEFORE_FIRST_DIGIT = "^[^0-9]+(?=[0-9])"
 _SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 _CURVE_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 MOST_CURVES = len(_CURVE_COLOURS)
+_NOT_FINITE = "NaN/Inf"
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
@@ -104,7 +105,8 @@ class Heatmap(QWidget):
         elif math.isnan(value):
             painter.fillRect(area, QColor("#c3222f"))
             painter.setPen(QColor("white"))
-            painter.drawText(area, _CENTRE, "NaN" if area.width() > 34 else "×")
+            has_room = painter.fontMetrics().horizontalAdvance(_NOT_FINITE) < area.width()
+            painter.drawText(area, _CENTRE, _NOT_FINITE if has_room else "×")
         elif value == 0:
             painter.fillRect(area, theme.colour("shade"))
         else:

@@ -161,10 +161,10 @@ class Nesting:
         nodes = {config: by_name.get(config.name) for config in listed}
         # Two layers in a custom one may have one name, and then their attributes tell them apart.
         wrapped = holder.config.wrapped if holder.config else {}
-        for node, path in stored.items():
-            is_wrapped = path in wrapped and wrapped[path].name == graph.info(node).name
-            if is_wrapped and node not in ancestors:
-                nodes[wrapped[path]] = node
+        for child, path in stored.items():
+            is_wrapped = path in wrapped and wrapped[path].name == graph.info(child).name
+            if is_wrapped and child not in ancestors:
+                nodes[wrapped[path]] = child
         for node in nodes.values():
             if node is not None:
                 stored.pop(node, None)

@@ -1,11 +1,13 @@
 """Find every op that a tensor can come from, whoever calls its function."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.view import (
     COPYING_OPS,
     LOOP_OPS,
+    VARIABLE_OPS,
     Op,
     OpOutput,
     OpsView,
@@ -116,3 +118,15 @@ def resource_name(op: Op) -> str:
     """
     shared = op.attribute("shared_name")
     return shared.decode(errors="replace") if shared and isinstance(shared, bytes) else op.name
+
+
+def ambiguous_variables(view: OpsView) -> set[str]:
+    """Return each resource name that several variables have.
+
+    TensorFlow also tells variables apart by their container, and by whether they are resources.
+    """
+    namespaces: dict[str, set[tuple[bytes, bool]]] = defaultdict(set)
+    for op in view.ops_of_kind(VARIABLE_OPS.__contains__):
+        is_resource = op.kind == "VarHandleOp"
+        namespaces[resource_name(op)].add((op.attribute("container") or b"", is_resource))
+    return {name for name, found in namespaces.items() if len(found) > 1}

@@ -1,6 +1,5 @@
 """Read vocabularies out of lookup tables: from assets, constants and checkpoints."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
@@ -27,9 +26,6 @@ from savedmodel_explorer.schema import messages
 
 _Pairs = Iterable[tuple[Any, Any]]
 _ADDITIONS = ("Add", "AddV2")
-_TABLE_SCOPE = re.compile(r"(None|hash_table)_Lookup(_\d+)?")
-"""Matches the scope that a table with buckets for unknown tokens puts round its inner table's."""
-_DEFAULT_LAYER_NAME = re.compile(r"(string|integer)_lookup(_\d+)*")
 
 
 class _LookupResult(NamedTuple):
@@ -167,13 +163,11 @@ def _vocabulary_name(table: LookupTable, source: str, find: Op) -> str:
     """Name a vocabulary by its asset, or else by its lookup's scope or its table."""
     if source.startswith("assets/"):
         return source.removeprefix("assets/")
-    # The op's name is MODEL/LAYER/…/LAYER/TABLE/OP, where TensorFlow names the last two parts.
-    layers = [scope for scope in find.name.split("/")[1:-2] if not _TABLE_SCOPE.fullmatch(scope)]
-    # A layer with a default name says less than its holder, such as a TextVectorization.
-    if len(layers) > 1 and _DEFAULT_LAYER_NAME.fullmatch(layers[-1]):
-        return layers[-2]
-    if layers:
-        return layers[-1]
+    # TensorFlow puts a lookup in a scope of its own, such as hash_table_Lookup.
+    scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
+    # A Keras model's name comes first in a scope, and then its layer's.
+    if len(scopes) > 1:
+        return scopes[-1]
     return find.name.rpartition("/")[0] or table.op.name
 
 
