@@ -9,6 +9,7 @@ from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.flow.roles import Role
 from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.model.ops.reach import Reach, Run
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask
 from support.building import copy_of, editing
@@ -118,3 +119,11 @@ def test_a_tensor_is_constant_only_if_it_can_be_nothing_else(other, fed, found, 
     flow = Flow(flows.inliner, flows.types, EntryPoint("", inputs, outputs))
     step = flow.constant(flow.outputs["copy"])
     assert (step and step.path) == found
+
+
+@pytest.mark.parametrize(("kind", "runs"), [("Placeholder", False), ("PyFunc", True)])
+def test_feeding_an_op_spares_it_from_a_wait_only_if_it_is_a_placeholder(kind, runs, tmp_path):
+    nodes = [node("a", kind), node("b", "NoOp", ["^a"])]
+    view = open_document(write_graph(tmp_path / "g.pb", *nodes)).ops
+    reach = Reach(view, {"run": Run(fetched=["b"], fed=["a:0"])})
+    assert bool(reach.first_run(view.output_named("a").op)) == runs

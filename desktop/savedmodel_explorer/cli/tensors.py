@@ -89,7 +89,7 @@ def run(options: Namespace) -> int:
     # The statistics read every value, and so find damage outside the corner that is printed.
     wants_stats = options.stats or shows_values
     # The statistics and the hash each read the values once.
-    passes = 2 if options.stats and options.hash else 1
+    passes = 2 if wants_stats and options.hash else 1
     jobs.begin("Reading tensors", sum(tensor.nbytes for tensor in chosen) * passes)
     rows = [named_tensor_json(document, tensor, wants_stats, options.hash) for tensor in chosen]
     failures = list(dict.fromkeys(row["error"]["message"] for row in rows if "error" in row))

@@ -456,6 +456,7 @@ class Document:
         except ExplorerError as error:
             return Salvaged(None, error.copy())
         except DecodeError:
+            # This one code covers all metadata that is of no use but stops no load.
             return Salvaged(None, damage.diagnose(path, data, "stale-metadata", "is damaged"))
 
     def close(self) -> None:

@@ -196,7 +196,7 @@ def _features(document: Document, key: str) -> dict[str, Feature]:
 
 def _feature_name(title: str) -> str:
     """Return the feature's own name from a key that `_features` made."""
-    _, _, name = title.rpartition(" feature ")
+    _, _, name = title.partition(" feature ")
     return name
 
 

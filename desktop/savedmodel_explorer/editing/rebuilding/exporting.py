@@ -142,9 +142,9 @@ def as_saved_model(
     for name, op in flat.inputs.items():
         _fill_port(signature.inputs[name], op, inputs[name])
     for name, op in flat.outputs.items():
-        _fill_port(
-            signature.outputs[name], op, TensorType(flat.output_types[name], outputs[name].shape)
-        )
+        # A port has the type of the Identity that gives it, and so never a reference type.
+        port = TensorType(flat.output_types[name], outputs[name].shape)
+        _fill_port(signature.outputs[name], op, port)
     if fillers := flat.fill_tables():
         init = node(
             flat.names.claim("init_tables"), "NoOp", [f"^{name}" for name in fillers.values()]

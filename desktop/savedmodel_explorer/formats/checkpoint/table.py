@@ -152,7 +152,9 @@ def _parse_entries(block: bytes) -> dict[bytes, bytes]:
             length, position = read_varint(block, position)
         value_start = position + unshared
         key_budget -= shared
-        if shared > len(key) or value_start + length > end or key_budget < 0:
+        if shared > len(key) or key_budget < 0:
+            raise ValueError("a key shares too much with the one before it")
+        if value_start + length > end:
             raise ValueError("a record runs past its block")
         key = key[:shared] + block[position:value_start]
         position = value_start + length

@@ -1,4 +1,7 @@
-"""A function for each built-in Keras layer, which calls the same kernels as the ops do."""
+"""A function for each built-in Keras layer, which calls the same kernels as the ops do.
+
+Importing a module registers its layers in `LAYERS`.
+"""
 
 from savedmodel_explorer.inference.layers import (
     applications,

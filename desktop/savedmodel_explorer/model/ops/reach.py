@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from savedmodel_explorer.base import jobs
-from savedmodel_explorer.model.ops.body import Link
+from savedmodel_explorer.model.ops.body import Body, Link
 from savedmodel_explorer.model.ops.view import Op, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
+
+_NO_OUTPUT = -1
 
 
 class Run(NamedTuple):
@@ -15,6 +17,15 @@ class Run(NamedTuple):
 
     fetched: Sequence[str]
     fed: Sequence[str] = ()
+
+
+def _control_link(body: Body, source: int) -> Link:
+    """Return the link that a run must feed so that a wait for an op does not run that op.
+
+    TensorFlow allows this only for a placeholder. Any other op gets a link that is never fed.
+    """
+    is_placeholder = body.kinds[source] in ("Placeholder", "PlaceholderV2")
+    return source, 0 if is_placeholder else _NO_OUTPUT
 
 
 class Reach:
@@ -52,8 +63,7 @@ class Reach:
         while pending:
             position = pending.popleft()
             waiting.remove(position)
-            # Feeding a placeholder also satisfies the ops that only wait for it.
-            waited = ((source, 0) for source in body.controls(position))
+            waited = (_control_link(body, source) for source in body.controls(position))
             for link in (*body.inputs(position), *waited):
                 source, _ = link
                 # A run that feeds a tensor does not need the op that makes it.
