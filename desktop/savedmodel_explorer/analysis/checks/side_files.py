@@ -30,7 +30,10 @@ _NUMBERED_BLOCK = re.compile(r"(.*?\b(?:layers?|h|blocks?))(?:_\._|\.)([0-9]+)/"
 BERT has encoder/layer_._3/, GPT-2 has h_._3/, and T5 has block_._3/.
 """
 _NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")
-"""Captures the class and any number in a keras-hub weight's key, as in layers/encoder_3/."""
+"""Captures the class and any number in a keras-hub weight's key, as in layers/encoder_3/.
+
+A layer that holds its weights directly, under vars/, is a single layer and no block.
+"""
 _EMBEDDING_WIDTH = re.compile("embed.*(size|dim)")
 """Matches the name of a setting such as embedding_size or word_embed_proj_dim."""
 
@@ -47,6 +50,7 @@ def readable(context: Context) -> Iterator[Finding]:
             # A raised error holds the frames that it passed, and its copy does not.
             errors.setdefault(error.file, error.copy())
     for problem in errors.values():
+        # `readable.lfs_pointers` reports a file that is only a Git LFS pointer.
         if problem.code != Code.LFS_POINTER:
             yield from_error(problem, Code.SIDE_FILE_CORRUPT)
     unread = [

@@ -33,10 +33,10 @@ _RANK_RENAMED, _RANK_VECTOR, _RANK_MATRIX, _RANK_UNMEASURED = range(4)
 def _index_by_checksum(document: Document, keys: set[str]) -> dict[Hashable, Tensor]:
     """Return the tensors whose checksum tells them from the rest."""
     groups: dict[Hashable, list[Tensor]] = {}
+    stored: Mapping[str, Tensor] = document.tensors or {}
     for key in jobs.each(keys):
-        if document.tensors:
-            tensor = document.tensors[key]
-            groups.setdefault(tensor.identity, []).append(tensor)
+        tensor = stored[key]
+        groups.setdefault(tensor.identity, []).append(tensor)
     return {
         checksum: group[0] for checksum, group in groups.items() if checksum and len(group) == 1
     }
@@ -75,6 +75,7 @@ def _pair_leftovers(old: Document, new: Document, keys: dict[str, str]) -> dict[
                     pairs[tensor.key] = twins.popleft().key
             ours = [tensor for tensor in ours if tensor.key not in pairs]
             theirs = [tensor for twins in by_content.values() for tensor in twins]
+        # The only weight of its type left on each side is paired, even if the values differ.
         if len(ours) == len(theirs) == 1:
             pairs[ours[0].key] = theirs[0].key
     return pairs
@@ -186,10 +187,10 @@ def tensor_changes(
             changes.append(Change(Area.TENSOR, ChangeKind.REMOVED, key, text))
         else:
             # The order of this list differs from one export to the next, so a move is no rename.
-            is_copy = key.startswith(ALL_VARIABLES) and other.startswith(ALL_VARIABLES)
+            is_in_list = key.startswith(ALL_VARIABLES) and other.startswith(ALL_VARIABLES)
             # transformers numbers the scope of each model that it builds.
             is_rescoped = old.publisher and without_numbering(key) == without_numbering(other)
-            if other != key and not is_copy and not is_rescoped:
+            if other != key and not is_in_list and not is_rescoped:
                 changes.append(Change(Area.TENSOR, ChangeKind.RENAMED, key, key, other))
             try:
                 if difference := _compare_tensors(tensor, theirs[other], quick):

@@ -67,6 +67,7 @@ def _rank(edges: Edges) -> list[Any]:
             transpose=thorough,
         )
         # The library tends to put the first node last; mirroring costs no crossings.
+        # Its type lets an id be a string, hence `int`. Ids past the nodes' are bend points.
         real = [(node, point) for node, point in positions if int(node) < len(nodes)]
         if _runs_backwards(real):
             positions = [(node, (-x, y)) for node, (x, y) in positions]

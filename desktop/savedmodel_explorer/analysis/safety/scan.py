@@ -130,6 +130,7 @@ def scan_path(
     if not where.is_collection:
         models.insert(0, where)
     scans = [_scan_model(model, tags, denied) for model in models]
+    # Files with code are sought under all that was given, which may hold more than the models.
     top = as_path(path)
     if where.unpacked and where.unpacked.archive == top:
         top = where.unpacked.folder

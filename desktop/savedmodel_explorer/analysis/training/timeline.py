@@ -56,7 +56,7 @@ class Anomaly(NamedTuple):
 
 
 def _growth(history: list[Figures]) -> float:
-    """Say how many times the last has grown, or return 0 if a sound run allows that much."""
+    """Return a weight's growth factor at its last checkpoint, or 0 if a sound run allows it."""
     *earlier, now = history
     if not earlier or now.is_statistic:
         return 0

@@ -95,6 +95,7 @@ def _correspondence(
     # Earlier edits may have renamed the signature, its inputs or its outputs.
     earlier = draft.signatures.get(key or "", same)
     inputs = {(op if is_file else name): earlier.inputs[name] for name, op in flat.inputs.items()}
+    # The outputs of a cut are named after its layer, so `earlier` may not know them.
     outputs = {
         (op if is_file else name): earlier.outputs.get(name, name)
         for name, op in flat.outputs.items()
@@ -115,7 +116,7 @@ def rebuild(draft: Draft) -> str | None:
     layer = None
     if plan.layer:
         flow, layer = _cut(document, flow, plan.layer)
-    ports = Ports(document, flow, {})
+    ports = Ports(document, flow, wanted={})
     flat = FlatGraph(document, flow, ports.inputs)
     is_file = plan.freezes or is_bare
     draft.calls = [_correspondence(draft, flat, layer, is_file)]

@@ -10,8 +10,9 @@ from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
 from savedmodel_explorer.presentation.blocks.vocabulary import token_text
 
-_HEADINGS = ("Id    ", "Token")
-"""The spaces after the right-aligned ids set them apart from the tokens."""
+_GAP = "    "
+"""The spaces after the right-aligned ids, which set them apart from the tokens."""
+_HEADINGS = (f"Id{_GAP}", "Token")
 _ID_COLUMN = 0
 
 
@@ -50,5 +51,5 @@ class TokenModel(QAbstractTableModel):
             return roles.RIGHT if is_id else roles.LEFT
         position = self.positions[index.row()]
         if is_id:
-            return f"{self.tokens.ids[position]}    "
+            return f"{self.tokens.ids[position]}{_GAP}"
         return token_text(self.tokens.texts[position])

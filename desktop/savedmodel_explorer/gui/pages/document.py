@@ -168,6 +168,7 @@ class DocumentPage(Page):
         titles.append(registry.HOMES.get(type(selection.ref), ""))
         titles.append(self._picked)
         titles.extend(registry.FIRST_CHOICES)
+        # Failing those, a layer or an op opens the graph, and anything else keeps the front panel.
         if not isinstance(selection.ref, registry.DRAWN):
             titles.append(front)
         titles.append("Graph")

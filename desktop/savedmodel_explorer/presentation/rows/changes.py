@@ -82,13 +82,13 @@ def _nest_by_path(changes: list[Change]) -> list[Entry]:
 def _without_repeats(comparison: Comparison) -> list[Change]:
     """Leave out an object's change where that of its tensor, signature or parent says the same."""
     changes = comparison.changes
-    tensors = {(change.old_ref, change.new_ref) for change in changes if change.area == "tensor"}
+    tensors = {(change.old_ref, change.new_ref) for change in changes if change.area == Area.TENSOR}
     signatures = {
         f"signatures/{change.new_ref.key}"
         for change in changes
-        if change.area == "signature" and isinstance(change.new_ref, SignatureRef)
+        if change.area == Area.SIGNATURE and isinstance(change.new_ref, SignatureRef)
     }
-    details = {change.name: change.details for change in changes if change.area == "object"}
+    details = {change.name: change.details for change in changes if change.area == Area.OBJECT}
 
     def as_tensor_ref(document: Document, ref: Ref | None) -> Ref | None:
         keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else ()
@@ -106,7 +106,7 @@ def _without_repeats(comparison: Comparison) -> list[Change]:
         return fields.issubset({"type"}) and (old_tensor, new_tensor) in tensors
 
     return [
-        change for change in changes if change.area != "object" or not is_told_elsewhere(change)
+        change for change in changes if change.area != Area.OBJECT or not is_told_elsewhere(change)
     ]
 
 
@@ -118,7 +118,7 @@ def merged_tree(comparison: Comparison) -> list[Entry]:
         changes = [change for change in listed_once if change.area == area]
         if not changes:
             continue
-        if area == "object":
+        if area == Area.OBJECT:
             entries = _nest_by_path(changes)
             most = _MOST_OBJECT_CHANGES_EXPANDED
         else:
