@@ -243,7 +243,10 @@ class Model:
         )
 
     def converters(self, names: Collection[str] = ("tflite", "onnx")) -> _Json:
-        """Give each converter's verdict, with its obstacles or else the call that converts."""
+        """Give each converter's verdict, with its obstacles or else the call that converts.
+
+        This rests on a quick check, so it does not notice damage to the stored weights.
+        """
         from savedmodel_explorer.analysis.checks.runner import run_checks
         from savedmodel_explorer.analysis.converting.converters import conversions
         from savedmodel_explorer.presentation.answers.check import conversions_json

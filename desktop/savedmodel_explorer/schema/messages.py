@@ -10,6 +10,7 @@ from savedmodel_explorer.schema import wire
 from savedmodel_explorer.schema.classes import make_classes
 
 PACKAGE = "savedmodel_explorer"
+"""The protobuf package of the files in protos/, with which each full type name starts."""
 DESCRIPTORS = (RESOURCES / "schema" / "descriptors.binpb").read_bytes()
 POOL = descriptor_pool.DescriptorPool()
 # DESCRIPTORS is a serialized FileDescriptorSet, so each of its fields is one .proto file.

@@ -140,6 +140,7 @@ def _make_plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) 
         if key in feeds:
             arrays[port.name] = feeds[key], dtypes.base_dtype(port.dtype)
         elif port.encoding == Encoding.SPARSE:
+            # A size that is unknown or 0 becomes 1, and an unknown rank gives a vector.
             shape = [size or 1 for size in port.shape or (1,)]
             # These are the indices, the values and the dense shape of an empty sparse tensor.
             empty = (np.zeros((0, len(shape))), np.zeros(0), np.array(shape))
@@ -192,6 +193,7 @@ def run(
             cause = f"gave no answer in {seconds:g} s"
             raise ExplorerError("run-failed", where.shown_path, cause, "Allow it more time.")
         if child.returncode or not (folder / "result.json").exists():
+            # The script writes an exception to "error". A crash leaves only the log.
             said = folder / "error" if (folder / "error").exists() else folder / "log"
             text = said.read_bytes()[-_LOG_TAIL_BYTES:].decode(errors="replace").strip()
             cause = f"failed in TensorFlow (exit status {child.returncode})"

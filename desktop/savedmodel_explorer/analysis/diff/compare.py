@@ -62,6 +62,7 @@ class Comparison:
             if self.problems:
                 return "No differences in what could be read."
             return "No differences in what was compared." if self.notes else "No differences."
+        # A model without a graph, such as a checkpoint, has no signatures to speak of.
         if not self.old.meta:
             return "The two differ."
         if not self.old.public_signatures:
@@ -230,7 +231,7 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
         # Part.OBJECTS is the checkpoint's object graph, which a model with a graph can do without.
         whole_objects = Part.OBJECTS not in damaged or bool(old.meta and new.meta)
         _compare_structure(result, pairing, whole_objects)
-        graphs = Graphs(old, new, pairing, keys, changes)
+        graphs = Graphs(old, new, pairing, keys, earlier=changes)
         changes += graphs.changes
         result.notes += graphs.notes
         problems += graphs.problems

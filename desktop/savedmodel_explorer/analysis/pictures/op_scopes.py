@@ -58,6 +58,7 @@ def _group_by_name(paths: dict[str, list[str]], depth: int = 0) -> list[Scope]:
             # The group is a single op, and its title is that unit's id.
             scopes.append(Scope("/".join(members[title]), [title]))
             continue
+        # An op with the scope's own name keeps that name inside the scope.
         inner_paths = {unit: path[1:] if len(path) > 1 else path for unit, path in members.items()}
         parts = _group_by_name(inner_paths, depth + 1)
         if len(parts) == 1 and parts[0].parts:
@@ -177,7 +178,8 @@ def _holds_weights(scope: Scope, units: dict[str, Unit]) -> bool:
 def _find_owners(scopes: list[Scope], units: dict[str, Unit]) -> list[int]:
     """Return for each scope the position of the scope whose box it joins, which may be its own.
 
-    Scopes are settled from the outputs backwards, each after all that read it.
+    Scopes are settled from the outputs backwards, each after all that read it. Those that lie on
+    a cycle, or lead to one, are never settled and keep their own boxes.
     """
     readers: dict[int, set[int]] = {position: set() for position in range(len(scopes))}
     for source, target in links_between(scopes, units):
@@ -216,6 +218,7 @@ def _with_helpers_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Sc
     for (owner, helps_port), own_scopes in groups.items():
         last = scopes[owner]
         first_unit = units[last.units[0]]
+        # The title of a lone port is its unit's id, which is not meant to be shown.
         name = first_unit.name if first_unit.is_port and not last.parts else last.title
         title = f"towards {name}" if helps_port else f"up to {name}"
         members = _units_of(own_scopes)

@@ -110,6 +110,7 @@ class Columns(QObject):
             wanted[self.spare_column] = 0
         if self.scrolls and sum(wanted) > room:
             rest = [min(width, _WIDEST_SCROLLED) for width in wanted[1:]]
+            # The first column gets what the others leave, but at least a third of the room.
             room_for_first = max(_NARROWEST_NAME, room // 3, room - sum(rest))
             widths = [min(wanted[0], room_for_first), *rest]
             # If capping the others left room unused, they get it back and nothing scrolls.

@@ -17,6 +17,7 @@ _WINDOW_OFFSETS = {"hann": 0.5, "hamming": 0.54, None: 1}
 
 @layer("Rescaling")
 def _rescaling(run: Run, x: Value, *, scale: Any, offset: Any = 0.0) -> Value:
+    # Only Keras 3's Rescaling passes a mask on.
     run.output_mask = run.mask if run.is_keras_3 else None
     return run.floats(x) * np.asarray(scale, np.float32) + np.asarray(offset, np.float32)
 
@@ -154,6 +155,7 @@ def _stft_spectrogram(
         """Convolve with a stored kernel, which holds the window and the scaling."""
         step = frame_step or max(1, frame_length // 2)
         framing = windows.Window([frame_length], strides=[step], dilations=[1], padding=padding)
+        # The input is (batch, time, channels), and each channel is a signal of its own.
         rows = x.swapaxes(1, 2).reshape(-1, x.shape[1], 1)
         return windows.convolve(rows, run.weight(f"{name}_kernel"), framing)
 

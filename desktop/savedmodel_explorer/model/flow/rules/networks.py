@@ -221,10 +221,12 @@ def _batch_and_space(op: Given) -> Answer:
     blocks = op.sizes(1)
     if shape is None or blocks is None:
         return rank_only(shape)
-    margins = op.sizes(2) if op.inputs[2].values else (None,) * 2 * len(blocks)
+    # The paddings or crops are a matrix with a row for each block size, which is read flat.
+    known_margins = op.sizes(2) if op.inputs[2].values else None
+    margins = known_margins or (None, None) * len(blocks)
     sizes = list(shape)
     for position, block in enumerate(blocks):
-        margin = shapes.total((margins or ())[2 * position : 2 * position + 2])
+        margin = shapes.total(margins[2 * position : 2 * position + 2])
         size = shape[position + 1]
         if op.kind == "SpaceToBatchND":
             sizes[position + 1] = shapes.exact_quotient(shapes.total([size, margin]), block)
