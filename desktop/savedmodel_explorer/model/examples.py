@@ -244,6 +244,7 @@ def _find_parsed_input(flow: Flow, parser: Step, text_keys: list[str]) -> str | 
 
 def example_inputs(document: Document, signature: Signature) -> list[ExampleInput]:
     """List the inputs that take serialized records."""
+    # A sparse or composite input has no name, since it is several tensors.
     text_keys = [
         key
         for key, port in signature.inputs.items()

@@ -42,7 +42,7 @@ def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:
 
 
 def _objections_by_text(document: Document, release: KerasRelease) -> dict[str, Objection]:
-    """Return a release's objections, except those to custom objects and those of safe mode."""
+    """Return a release's objections, except those that custom_objects or safe_mode=False lifts."""
     return {
         objection.text: objection
         for objection in keras_objections(document, release)

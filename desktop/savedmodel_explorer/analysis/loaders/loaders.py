@@ -72,6 +72,7 @@ def _with_types(types: list[str], loading: Loading) -> Loading:
         return loading
     packages = sorted(set(map(package_of, types)))
     imports = [f"import {package}" for package in packages]
+    # An empty name means that the package of some type is unknown.
     code = "\n".join([*imports, loading.code]) if all(packages) else ""
     why = "; ".join(filter(None, (loading.why, f"it needs the type {listed(types, 2)}")))
     needs = tuple(packages if all(packages) else types)
@@ -120,7 +121,8 @@ def _may_read_a_file_at_load(document: Document) -> bool:
     Python also runs the initializers of a TensorFlow 1 graph that has no init op.
     """
 
-    def opens_files(kind: str) -> bool:
+    def may_open_files(kind: str) -> bool:
+        # What a custom op does is unknown.
         return (kind in EFFECTS and kind not in SAVER_OPS) or op_table.is_custom(kind)
 
     # Without the ops, nothing can be ruled out.
@@ -128,7 +130,7 @@ def _may_read_a_file_at_load(document: Document) -> bool:
         return True
     return any(
         INIT_KEY in served.runs(use.op) or (use.entry is None and use.op.is_top_level)
-        for use in uses(document, opens_files)
+        for use in uses(document, may_open_files)
     )
 
 

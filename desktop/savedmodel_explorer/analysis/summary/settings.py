@@ -75,5 +75,6 @@ def settings_text(layer: Layer) -> str:
         text = "×".join(
             f"{item:.4g}" if isinstance(item, float) else str(item) for item in items[:_MOST_ITEMS]
         )
-        parts.append(f"{_MAIN.get(name, '')} {shorten(text, _LONGEST_TEXT)}".strip())
+        word = "" if name == "activation" else _MAIN[name]
+        parts.append(f"{word} {shorten(text, _LONGEST_TEXT)}".strip())
     return ", ".join(parts)

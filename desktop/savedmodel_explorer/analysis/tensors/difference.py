@@ -40,7 +40,9 @@ class Difference(Tensor):
     def __init__(self, old: Tensor, new: Tensor) -> None:
         self.old, self.new = old, new
         self.key = f"{new.key} (new minus old)"
-        self.shape, self.nbytes = new.shape, new.nbytes
+        self.shape = new.shape
+        # A difference is not stored, so the stored size of `new` stands for the work of reading it.
+        self.nbytes = new.nbytes
         is_complex = "complex" in old.dtype or "complex" in new.dtype
         self.dtype = "complex128" if is_complex else "float64"
 

@@ -72,7 +72,8 @@ class Minimap(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setTransform(self._scene_to_map())
             for placed in self._picture.boxes:
-                if not placed.box.inside:
+                holds_other_boxes = bool(placed.box.inside)
+                if not holds_other_boxes:
                     painter.fillRect(box_rect(placed), QColor(ROLE_COLOURS[placed.box.role]))
         return drawn
 

@@ -12,6 +12,8 @@ from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.blocks.prediction import score_text
 
 _GAP = 10
+_BAR_MARGIN = 7
+_CORNER_RADIUS = 3
 
 
 class ScoreBars(QWidget):
@@ -53,6 +55,7 @@ class ScoreBars(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)
         height = self._row_height
+        bar_height = height - 2 * _BAR_MARGIN
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(bold=True))
         labels = [printable(score.label) for score in self.scores]
@@ -79,9 +82,9 @@ class ScoreBars(QWidget):
                 line, middle | Qt.AlignmentFlag.AlignRight, score_text(self.scores[position])
             )
             painter.setPen(Qt.PenStyle.NoPen)
+            # A track of the full width is drawn first, and the bar over it.
             for tone, width in (("rule", room), ("link", room * share)):
                 painter.setBrush(theme.colour(tone))
-                painter.drawRoundedRect(
-                    QRectF(label_width + _GAP, line.top() + 7, width, height - 14), 3, 3
-                )
+                bar = QRectF(label_width + _GAP, line.top() + _BAR_MARGIN, width, bar_height)
+                painter.drawRoundedRect(bar, _CORNER_RADIUS, _CORNER_RADIUS)
         painter.end()

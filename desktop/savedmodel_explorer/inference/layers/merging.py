@@ -52,12 +52,13 @@ def _element_wise(run: Run, inputs: list[Value]) -> Value:
     combine = _COMBINATIONS[run.kind]
     terms = [_with_rank(x, rank) for x in inputs]
     masks = [mask for mask in run.masks if mask is not None]
-    skips_masked = run.engine.release >= _MASKS_JOINED_BY_OR_FROM
-    if skips_masked:
+    joins_by_or = run.engine.release >= _MASKS_JOINED_BY_OR_FROM
+    if joins_by_or:
+        # An input without a mask keeps every step, so then the output needs no mask.
         run.output_mask = reduce(np.logical_or, masks) if len(masks) == len(inputs) else None
     elif masks:
         run.output_mask = reduce(np.logical_and, masks)
-    if masks and skips_masked and run.kind in ("Maximum", "Minimum", "Multiply"):
+    if masks and joins_by_or and run.kind in ("Maximum", "Minimum", "Multiply"):
         return _combined_where_unmasked(run, terms, combine)
     result = reduce(combine, terms)
     return result / len(terms) if run.kind == "Average" else result

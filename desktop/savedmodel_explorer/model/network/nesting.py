@@ -111,6 +111,7 @@ class Nesting:
             if node != holder and kind not in CONTAINERS:
                 found[node] = path
                 continue
+            # Skipping a leaf saves a call of `edges_of`, which may be slow.
             if not graph.edges[node]:
                 continue
             inner = []
@@ -234,6 +235,7 @@ class Nesting:
             name_is_in_scopes = f"/{layer.name}/" in f"/{'/'.join(scopes)}/"
             if layer in self._unnamed and scopes and not name_is_in_scopes:
                 layer.name = own[0] if own else scopes[-1]
+            # A name with slashes stands for several scopes.
             depth = len(outer) + len(layer.name.split("/"))
             self._name_by_weights(layer, scopes[:depth])
 
@@ -266,6 +268,7 @@ class Nesting:
     def _is_named(self, weight: Weight) -> bool:
         """Say whether a weight's name has scopes, and is not just its index in some list."""
         if not self._graph.stored:
+            # A made-up tree is made of name scopes, unless its nodes are layers already.
             return not self._graph.has_layers
         is_scoped = _SCOPE_PATH.fullmatch(self._graph.info(weight.node).name)
         # A weight may go by its path even so, as when another variable has the same name.

@@ -10,6 +10,7 @@ from savedmodel_explorer.model.objects.keras_slots import attach_slots
 def keras_tree(file: KerasFile) -> KerasObjects:
     """Build a Keras file's tree, placing weights as its loader does and slots under them."""
     tree = KerasObjects(file)
+    # Although the older layout names its weights, its loader hands them out in stored order.
     if file.has_named_weights:
         place_by_order(tree)
     else:
