@@ -75,7 +75,7 @@ class Facts:
         """Gather the facts of the model at a path, or of a collection's default model."""
         checked = next(check_path(path, tags, quick=True, runtime=None))
         about_folder: list[Finding] = []
-        # A path that could not be read comes back as a folder without members.
+        # A path that could not be read comes back as a folder without members, so has no default.
         if checked.location.others and checked.location.is_collection:
             about_folder = checked.report.findings
             checked = check_model(default_member(checked.location), tags, quick=True, runtime=None)
@@ -94,7 +94,7 @@ class Facts:
         return loaders_of(self.document, self.report) if self.document else {}
 
     @property
-    def keras_file(self) -> "KerasFile | None":
+    def keras_file(self) -> KerasFile | None:
         return self.document.keras_file if self.document else None
 
     @property
@@ -110,7 +110,7 @@ class Facts:
             loading = self.loaders.get(name)
             if loading and loading.code:
                 fix = f"Load it with {LOADER_TITLES[name]}, as below."
-                return Cause(message, fix, evidence, loading.code)
+                return Cause(message, fix, evidence, command=loading.code)
         fix = "No loader takes the file as it is. Load its weights into the author's code."
         return Cause(message, fix, evidence)
 

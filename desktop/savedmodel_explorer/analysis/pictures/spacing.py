@@ -47,7 +47,7 @@ def _group_into_columns(
 ) -> dict[int, int]:
     """Return each node's column, which goes by its first node.
 
-    Nodes that the library lined up move as one column, which keeps those edges straight.
+    Nodes that the ranking lined up move as one column, which keeps those edges straight.
     """
 
     def source_layer(link: Sequence[int]) -> int:
@@ -83,15 +83,15 @@ def space_out(
 ) -> Component:
     """Turn the ranked grid of one connected part into positions at which no boxes overlap.
 
+    `ranked` is one part from `ranking.rank_all`: each node with its (x, y), and the links.
     `sizes` gives each real node's extent across and along; higher numbers are bend points.
-
     `gaps` gives the room that each real node needs before it.
     """
     positions, unsorted_links = ranked
     grid_x = {node: x for node, (x, _) in positions}
     grid_y = {node: y for node, (_, y) in positions}
     links = sorted(map(tuple, unsorted_links))
-    # The library gives the first layer the largest y.
+    # The ranking gives the first layer the largest y.
     heights = sorted(set(grid_y.values()), reverse=True)
     layer_at = {y: index for index, y in enumerate(heights)}
     layer_of = {node: layer_at[y] for node, y in grid_y.items()}

@@ -81,6 +81,7 @@ OPAQUE_OPS = {
     "Abort": "ends the process",
     **COMPILED_OPS,
 }
+"""The stock ops that are reported as opaque, each with a clause that says what it does."""
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 """The callbacks, which hold only a token, so they fail elsewhere and run no author's code."""
 SAVER_OPS = ("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", *RESTORE_OPS)

@@ -55,6 +55,13 @@ _LISTED_CONSTANT_BYTES = 1024
 """A constant of at least this size gets an item of its own."""
 _INDEX = "variables/variables.index"
 """A SavedModel's index, which is known by this name even if it cannot be opened."""
+_METADATA_FILES = (
+    Part.FINGERPRINT,
+    Part.KERAS_METADATA,
+    Part.DEBUG_INFO,
+    "tfhub_module.pb",
+    _INDEX,
+)
 
 
 @dataclass(slots=True)
@@ -73,7 +80,7 @@ class Sizes:
 
     total: int
     classes: dict[SizeClass, list[SizeItem]]
-    """Both the classes and their parts go from the largest down."""
+    """Both the classes and their items go from the largest down."""
     problems: list[ExplorerError] = field(default_factory=list)
     """The reasons why some bytes cannot be put down to their op or tensor."""
 
@@ -94,8 +101,10 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeI
         ops = computation.ops(function)
         title = naming.function_title(function)
         if function == TOP_LEVEL:
+            name = title
             rest = sum(op.ByteSize() for op in ops)
         else:
+            name = function
             rest = len(library[computation.positions[function]])
         small = 0
         for op in ops:
@@ -113,7 +122,7 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeI
             SizeClass.CONSTANTS, f"small constants in {title}", small, FunctionRef(function)
         )
         # Constants are measured as they would be encoded anew, which can exceed the stored bytes.
-        yield SizeItem(SizeClass.FUNCTIONS, function or title, max(0, rest), FunctionRef(function))
+        yield SizeItem(SizeClass.FUNCTIONS, name, max(0, rest), FunctionRef(function))
 
 
 def _tensor_parts(
@@ -185,11 +194,10 @@ def _class_of_file(
     # Unclaimed bytes in a damaged data file belong to the tensors that could not be read.
     if path in damaged:
         return SizeClass.WEIGHTS
-    described = (Part.FINGERPRINT, Part.KERAS_METADATA, Part.DEBUG_INFO, "tfhub_module.pb", _INDEX)
     is_index = isinstance(document.tensors, Bundle) and path == document.tensors.index
     # What a Keras model has beyond its weights is its configuration and its containers' structure.
     is_keras = document.objects.has_layers
-    is_metadata = name in described or is_index or is_keras or path == document.graph_file
+    is_metadata = name in _METADATA_FILES or is_index or is_keras or path == document.graph_file
     return SizeClass.METADATA if is_metadata else SizeClass.LEFTOVERS
 
 

@@ -112,8 +112,10 @@ def fingerprint64(data: bytes | bytearray) -> int:
     # The last 64 bytes, which may overlap the body, are mixed in with a factor of their own.
     x, y, z, v0, v1, w0, w1 = state
     factor = _K1 + ((z & 0xFF) << 1)
-    v0 += w0 + rest
-    state = (x, y, z, v0, v1, w0 + rest + v0, w1)
+    w0 += rest
+    v0 += w0
+    w0 += v0
+    state = (x, y, z, v0, v1, w0, w1)
     x, y, z, v0, v1, w0, w1 = _absorb_blocks(state, memoryview(data)[-64:], factor, weight=9)
     return _hash_pair(
         _hash_pair(v0, w0, factor) + _mix(y) * _K0 + z, _hash_pair(v1, w1, factor) + x, factor

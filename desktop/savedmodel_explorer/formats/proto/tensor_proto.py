@@ -124,7 +124,7 @@ class ProtoTensor(Tensor):
         import numpy as np
 
         values = self._values
-        end = self._values.size
+        end = values.size
         if values.dtype == object:
             while end > 1 and values[end - 1] == values[end - 2]:
                 end -= 1

@@ -68,6 +68,7 @@ class WelcomePage(Page):
     def settings_changed(self) -> None:
         """List the recent models. The window also calls this to fill the list at first."""
         paths = map(Path, self.host.settings.recent)
+        # The view shows an entry as a link only if it has a ref.
         entries = [
             Entry((path.name, str(path.parent)), ref=FileRef(path), payload=path, icon="folder")
             for path in paths

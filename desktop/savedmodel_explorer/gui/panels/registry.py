@@ -36,7 +36,10 @@ EXPLAINERS = (
     PanelKind("Layers", "layers:LayersPanel", follows=False),
     PanelKind("Try", "trying:TryPanel", may_compute, follows=False),
     PanelKind(
-        "Signature", "signature:SignaturePanel", lambda document: document.meta, has_signature
+        "Signature",
+        "signature:SignaturePanel",
+        offered=lambda document: document.meta,
+        suits=has_signature,
     ),
     PanelKind("Values", "values:ValuesPanel", suits=may_have_values),
     PanelKind("Request", "request:RequestPanel", _can_be_called, follows=False),

@@ -86,6 +86,7 @@ def _multi_head(
     value_mask = _own_or_given_mask(run, value, value_mask)
     key_mask = _own_or_given_mask(run, key, key_mask)
     if engine.release >= _IMPLICIT_MASKS_FROM:
+        # Keras 2 takes no `query_mask`, and hands on the first input's mask as any layer does.
         run.output_mask = query_mask if run.is_keras_3 else run.mask
     if engine.release >= _MASKS_TAKEN_OFF_FROM and run.kind == "MultiHeadAttention":
         for x in (query, value, key):
@@ -123,7 +124,8 @@ def _multi_head(
     if mask is not None and mask.ndim <= 3:
         # The mask has no axis for the heads yet.
         mask = np.expand_dims(mask, -3)
-    # Keras 3 takes a faster way where it can, which gives a wholly masked row equal weights.
+    # Without dropout or scores to return, Keras 3 takes a faster way, which gives a wholly masked
+    # row equal weights.
     zeroes = engine.release >= ZEROED_SOFTMAX_FROM and bool(dropout or return_attention_scores)
     weights = masked_softmax(scores, mask, -1, zeroes)
 

@@ -40,7 +40,7 @@ def has_rule(kind: str) -> bool:
 def output_shapes(
     layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings
 ) -> list[Shape] | None:
-    """Return the shapes that one call gives, or None if the layer's class has no rule."""
+    """Return the shapes that one call gives, or None if no rule covers the layer."""
     # The argument "1" is `reverse` when that is passed by position.
     if layer.kind == "ReversibleEmbedding" and (arguments.get("reverse") or arguments.get("1")):
         shape = inputs[0]
@@ -244,13 +244,15 @@ def _resizing(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     """Give the shape of a layer that acts only in training, and then resizes an axis at random."""
     shape = inputs[0]
+    # These layers have no data format, and always take the channels to be last.
     axis = -3 if "Height" in layer.kind else -2
     return shapes.replaced(shape, axis, None) if shape else shape
 
 
 @_rule("MaxNumBoundingBoxes")
 def _bounding_boxes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
-    """Pad the boxes and their labels, which come before the images in a dict of inputs."""
+    """Pad the boxes and their labels, and leave the images as they are."""
+    # A dict of inputs is flattened by sorted key, so "bounding_boxes" comes before "images".
     is_only_images = len(inputs) <= 1
     count = 0 if is_only_images else 2
     most = layer.settings["max_number"]
@@ -313,6 +315,7 @@ def _repeat(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return shapes.inserted(of_rank(inputs[0], 2), 1, layer.settings["n"])
 
 
+# CustomScaleLayer is the scaled sum in Keras's own InceptionResNetV2.
 @_rule("Add Subtract Multiply Average Maximum Minimum CustomScaleLayer")
 def _element_wise(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     """Broadcast the inputs as Keras does, which lines up the batch axes first."""
