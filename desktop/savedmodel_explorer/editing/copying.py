@@ -116,7 +116,8 @@ def write_folder(draft: Draft, target: Path) -> None:
         skipped.add(source / Part.FINGERPRINT)
     if draft.is_bare_export:
         skipped |= {source / name for name in files.names_in(source)}
-    if not document.owns_its_folder:
+    is_checkpoint = not document.owns_its_folder
+    if is_checkpoint:
         written_last[target / STATE_NAME] = _state_text(document)
         skipped.add(source / STATE_NAME)
     paths = [path for path in own_files(document) if skipped.isdisjoint([path, *path.parents])]

@@ -199,8 +199,9 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
 def _layer_holds_size(layer: Layer, is_nested: bool, axis: int, rank: int) -> bool:
     """Say whether a Keras layer may depend on the size of one axis of the model's input.
 
-    Only a stateful layer depends on the batch. A nested model's input declares its own sizes,
-    which this edit does not change. The axis of the features shapes any layer's weights.
+    A stateful layer is taken to depend on every axis, and no other layer depends on the batch.
+    A nested model's input declares its own sizes, which this edit does not change. The axis of
+    the features shapes any layer's weights. It is the last, or axis 1 with channels first.
     """
     if layer.settings.get("stateful"):
         return True

@@ -16,7 +16,8 @@ from savedmodel_explorer.analysis.pictures.layout import (
     Point,
 )
 
-# The families of layers take the colours of Okabe and Ito, which stay apart in colour blindness.
+# The families from CONVOLUTION to MERGE take the colours of Okabe and Ito, which stay apart in
+# colour blindness. Their yellow is darkened here.
 ROLE_COLOURS = {
     BoxRole.NEUTRAL: "#8a939d",
     BoxRole.VARIABLE: "#3584e4",

@@ -77,6 +77,7 @@ def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
     """
     wanted = version_numbers(version) or (0, 0)
     # A version from 2.16 to below 3 is taken for a TensorFlow that comes with Keras 3.
+    # It sets only a lower bound on Keras, so a fresh install gets the newest.
     if _FIRST_WITH_KERAS_3 <= wanted < (3, 0):
         return newest_keras(3), newest_keras(3)
     major, _ = wanted

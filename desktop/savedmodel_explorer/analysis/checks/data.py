@@ -65,7 +65,7 @@ def _look_at(tensor: Tensor) -> _Anomalies:
         # Such a tensor is a frozen graph's constant, whose magnitude is never reported.
         return _Anomalies(head.nan + repeats * fill.nan, head.inf + repeats * fill.inf)
     for block in tensor.blocks():
-        # Such a block has no NaN or Inf, and is read only for its checksum.
+        # Other dtypes have no NaN or Inf, so their blocks are read only for the checksum.
         if not inexact:
             continue
         if bounds := finite_range(block):
@@ -186,6 +186,7 @@ def _report_failed_checksums(
     earlier = context.report.findings
     if len(failed) > 1:
         # A short file whose readable part fails as well was not cut: it is another file.
+        # A single failure does not prove that, since one flipped byte would cause it too.
         disproved = (Code.SHARD_TRUNCATED, FileRef(failed[0].shard.path))
         earlier[:] = [other for other in earlier if (other.code, other.ref) != disproved]
     # A finding with this fix has already blamed a transfer in text mode.
@@ -252,7 +253,8 @@ def values(context: Context) -> Iterator[Finding]:
         context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
     # A corrupt index has been reported, and would be the cause of these errors.
     if unreadable and not context.report.has(Code.INDEX_CORRUPT):
-        yield from_error(unreadable[0], Code.SHARD_MISSING)
+        # A data file that cannot be read, as for lack of permission, is as good as missing.
+        yield from_error(unreadable[0], otherwise=Code.SHARD_MISSING)
     if failed:
         yield from _report_failed_checksums(context, failed, pieces)
     if non_finite:

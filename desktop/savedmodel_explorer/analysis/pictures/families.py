@@ -51,7 +51,7 @@ def _family_of_class(class_name: str) -> BoxRole | None:
 
 
 def wrapped_layer(layer: Layer) -> Layer | None:
-    """Return the layer inside a wrapper such as TimeDistributed, which says more than it does."""
+    """Return the layer inside a stock wrapper such as TimeDistributed, or None for any other."""
     # A custom class has no kind, and may do anything with the layer that it holds.
     is_wrapper = layer.config and layer.config.kind and layer.config.wrapped
     return layer.layers[0] if is_wrapper and layer.layers else None

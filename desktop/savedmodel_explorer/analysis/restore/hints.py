@@ -102,8 +102,7 @@ def _hint_at_unbuilt_layers(outcome: Outcome, binding: Binding) -> Iterator[Hint
     holders = {
         tree.parent[item.saved_node]
         for item in outcome.unused
-        # The first test also leaves out the root, which is node 0 and has no parent.
-        if item.saved_node and not item.harmless
+        if item.saved_node is not None and item.saved_node != ROOT and not item.harmless
     }
     bound = [binding.pairs[node] for node in sorted(holders) if node in binding.pairs]
     bare = [outcome.live.tree.path(node) for node in bound if not _is_or_holds_variable(live, node)]

@@ -34,7 +34,6 @@ class Bundle(TensorStore):
         source = table.Table(self.index)
         self.stamp = source.stamp
         records, self.problem = source.records()
-        # Keys need not be UTF-8.
         self._records = {_key_of(raw): record for raw, record in jobs.each(records.items())}
         self._tensors: dict[str, Tensor] = {}
         self.header = self._read_header()
@@ -121,6 +120,7 @@ def _names_tensor(key: str) -> bool:
 
 
 def _key_of(raw_key: bytes) -> str:
+    """Decode a key so that `raw_key_of` can restore it, even if it is not UTF-8."""
     # The model's and the checkpoint's object graphs name each key too, so interning saves memory.
     return intern(raw_key.decode(errors="surrogateescape"))
 

@@ -68,7 +68,7 @@ class Label(QLabel):
         self._tint()
 
     def _tint(self) -> None:
-        shade = theme.colour(self._tone).name() if self._tone else ""
+        shade = "" if self._tone == Tone.PLAIN else theme.colour(self._tone).name()
         # Setting the palette calls this again through `changeEvent`, and this test ends that.
         if shade != self._shade:
             self._shade = shade

@@ -234,6 +234,7 @@ class Flows:
         """Return the flow from the placeholders of a graph to what nothing else reads."""
         inputs = {}
         for step in sorted(self.whole_graph.inputs, key=lambda step: step.stored_order):
+            # An iterator or a queue gives several tensors, and each is an input.
             for output in range(len(step.op.frame.body.output_dtypes(step.op.position))):
                 op_output = OpOutput(step.op, output)
                 inputs[_fetch_name(op_output)] = op_output

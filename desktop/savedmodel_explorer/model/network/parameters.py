@@ -64,7 +64,7 @@ def _is_trained_in_keras_file(document: Document, value: weights.Value) -> bool 
     holder, name = tree.parent[value.node], tree.edge_name[value.node]
     if is_never_trained(graph.info(holder).class_name, name):
         return False
-    # One edge more is enough to tell that a layer has too many.
+    # This runs for each weight, so it reads only enough edges to rule out a batch normalization.
     edges = graph.edges[holder][: _BATCH_NORM_WEIGHTS + 1]
     shapes = [graph.info(child).shape for _, child in edges]
     # Four numbered vectors inside a custom layer may well be a batch normalization.
