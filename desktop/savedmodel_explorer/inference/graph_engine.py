@@ -69,7 +69,10 @@ class GraphEngine:
         self._functions: dict[str, Program] = {}
         self._read = cache(self._read_stored)
         self._assets: dict[Tensor, tuple[bytes, Path]] = {}
-        """For each asset's tensor, the key that it is fed in place of a path, and the real path."""
+        """For each asset's tensor, the key that it is fed in place of a path, and the real path.
+
+        Kernels look a file up by its key, so a graph can read no file but the model's assets.
+        """
         for number, asset in enumerate(document.assets):
             if asset.path:
                 tensor = self._inliner.tensor(self._view.output_named(asset.tensor_name))

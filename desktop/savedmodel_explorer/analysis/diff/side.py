@@ -97,6 +97,7 @@ class Side:
             if op in keys:
                 self.given[position, 0] = self._make_stored_term(keys[op], slices.get(name, ""))
             elif name in self._ids.weights:
+                # `named` wants a function that gives the name, which here is known already.
                 self.given[position, 0] = self.named(VARIABLE, name, partial(str, name))
             elif op.kind in VARIABLE_OPS and document.tensors and name in document.tensors:
                 # No restore op names its key, but TensorFlow 1's default key is the op's name.

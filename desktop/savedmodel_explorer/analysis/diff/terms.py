@@ -38,7 +38,7 @@ _SAVER_OPS = re.compile(
     r"Save(V2|Slices)?|Restore\w*|ShardedFilename|\w*Summary(V2)?|IsVariableInitialized"
     r"|VarIsInitializedOp"
 )
-"""The ops whose nearby constants hold the names of variables, and of temporary files."""
+"""The ops that are fed the names of variables or of temporary files, which are no real change."""
 _SWITCHES = ("Switch", "RefSwitch")
 OUTPUT, AFTER, BRANCH = "output", "after", "branch"
 """The kinds of term that are no op: a later output of an op, a value that waits for an effect,
@@ -147,6 +147,9 @@ class Evaluator:
     ) -> None:
         """Start from `given`, the terms of the inputs and variables of the top-level graph.
 
+        `tables` holds the term of each table by its resource's name. `origins` is filled with the
+        first op that is found to compute each term.
+
         Only an exact evaluator tells twins apart, which are ops that look the same but give
         different results. That depends on order, since twins are numbered as they are met.
         """
@@ -159,6 +162,7 @@ class Evaluator:
         self.loops: dict[Term, Term] = {}
         """The term that comes round to each Merge of a TensorFlow 1 loop."""
         self.writes: list[Term] = []
+        """The term of each op with an effect that was evaluated so far."""
 
     def tensor(self, op_output: OpOutput) -> Term:
         """Return the term of a tensor of the top-level graph."""
@@ -231,7 +235,10 @@ class Evaluator:
         return outputs[index] if index < len(outputs) else self._terms.leaf("absent", None)
 
     def _evaluate(self, roots: list[Step], known: _Known) -> _Work:
-        """Add to `known` the result of each step that the roots need."""
+        """Add to `known` the result of each step that the roots need.
+
+        The result that it returns is empty, and only serves to make it a `_Work` for `_finish`.
+        """
         loop_ends = []
         for step in self._inliner.upstream(roots, known=known, controls=True):
             self._steps_done += 1

@@ -22,6 +22,7 @@ from savedmodel_explorer.model.objects.graph import ObjectKind
 
 _MOST_BOX_LINES = 4
 _MOST_CALL_LINES = 2
+"""A closed scope with more calls lists none. They show once it is opened."""
 _MOST_TOOLTIP_KINDS = 8
 _FEW_KINDS, _FEW_OPS = 2, 4
 """A scope no larger than this names its kinds of op, and any other counts its ops."""
@@ -92,7 +93,8 @@ class FoldedOps:
         title = unit.kind
         subtitle = "" if scope.title == unit.kind else scope.title
         # An op that is alone in its scope has that scope's title, which says more than its kind.
-        if scope.title in self._classes or not unit.name.endswith(scope.title):
+        has_title_of_scope = not unit.name.endswith(scope.title)
+        if scope.title in self._classes or has_title_of_scope:
             title = scope.title
             subtitle = self._classes.get(scope.title) or unit.kind
         return Box(
@@ -110,7 +112,8 @@ class FoldedOps:
         # A scope takes the colour of the weightiest thing that it does.
         families = {family_of_op(kind) for kind in kinds}
         box.role = next((family for family in _WEIGHTIEST_FIRST if family in families), box.role)
-        if units[0].is_port:
+        is_group_of_ports = units[0].is_port
+        if is_group_of_ports:
             box.role = BoxRole.PORT
             box.subtitle = counted(len(units), "tensor")
         counts = (f"{count} {kind}" for kind, count in kinds.most_common())

@@ -62,7 +62,10 @@ class _Side:
         return set(message.saveable_objects) if isinstance(message, messages.SavedObject) else set()
 
     def is_harmless(self, node: int) -> bool:
-        """Say whether an object is training state. One without a role is, unless it is a table."""
+        """Say whether an object is only training state.
+
+        An object without a role counts as such, but a table never does.
+        """
         return not self.is_table(node) and self._roles.get(node, Role.STATE) in _TRAINING
 
     def is_table(self, node: int) -> bool:
@@ -97,6 +100,7 @@ class _Side:
 def _make_pair(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
     """Describe the saved object `node` and the live object `other`. Either may be absent.
 
+    Where both are there, the saved one decides whether the pair is harmless.
     Paths and types are interned, so that the equal texts of a large model share their memory.
     """
     item = ValuePair(saved_node=node, live_node=other)
@@ -135,7 +139,8 @@ def _tables_clash(saved: list[Tensor], live: list[Tensor]) -> bool:
 
 def _kinds_clash(saved_kind: str, live_kind: str) -> bool:
     """Say whether a live object asks for keys that a saved object of another kind lacks."""
-    # Python state reads the key that the checkpoint names, and a variable's is there to be read.
+    # The kinds are those of `stock_kind`, so "" is other state, such as Python state. That reads
+    # whichever key the checkpoint names, and a variable's key is there to be read.
     if saved_kind == "variable" and not live_kind:
         return False
     return saved_kind != live_kind
@@ -174,6 +179,7 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
                 used.add(node)
                 filled.add(other)
             else:
+                # The two objects match, but the live one takes none of the saved values.
                 consumed = False
         visited.add(other)
     outcome.restored += [

@@ -47,6 +47,8 @@ _CLICK_SLACK = 4
 """How many pixels the pointer can move in a click, before that counts as a drag."""
 _SAME_POSITION = 1
 """Coordinates that differ by no more than this count as level with each other."""
+_UPSTREAM_COLOUR, _DOWNSTREAM_COLOUR, _PICKED_COLOUR = "link", "value", "text"
+"""The theme's names for the colours of the arrows that stand out."""
 _DIRECTIONS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -127,10 +129,9 @@ class Canvas(QGraphicsView):
         if box_id:
             arrows = [(placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows]
             for arrow in _arrows_reached(box_id, arrows, upstream=True):
-                # "link" and "value" are the names of colours in the theme.
-                self.emphasis.arrows[arrow] = "link"
+                self.emphasis.arrows[arrow] = _UPSTREAM_COLOUR
             for arrow in _arrows_reached(box_id, arrows, upstream=False):
-                self.emphasis.arrows[arrow] = "value"
+                self.emphasis.arrows[arrow] = _DOWNSTREAM_COLOUR
         self.viewport().update()
 
     def show_heats(
@@ -247,7 +248,7 @@ class Canvas(QGraphicsView):
 
     def _pick_arrow(self, arrow: Arrow) -> None:
         self._highlight(None)
-        self.emphasis.arrows = {(arrow.source, arrow.target): "text"}
+        self.emphasis.arrows = {(arrow.source, arrow.target): _PICKED_COLOUR}
         source = self.placed(arrow.source)
         target = self.placed(arrow.target)
         if not source or not target:

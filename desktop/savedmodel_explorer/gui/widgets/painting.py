@@ -80,6 +80,7 @@ def _in_sight(picture: Picture, area: QRectF) -> tuple[list[PlacedBox], list[Pla
     for arrow in picture.arrows:
         xs, ys = zip(*arrow.points, strict=True)
         overlaps_vertically = min(ys) - _LABEL_HEIGHT < bottom and max(ys) + _LABEL_HEIGHT > top
+        # The label of an upright arrow stands on its right, so that side gets the extra width.
         if overlaps_vertically and min(xs) < right and max(xs) + _LABEL_WIDTH > left:
             arrows.append(arrow)
     return boxes, arrows

@@ -16,6 +16,8 @@ from savedmodel_explorer.presentation.tone import Tone
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics
 
+_TALLEST_BAR_PIXELS = 56
+
 
 class Spread(NamedTuple):
     """A tensor's statistics, and the counts of its histogram."""
@@ -41,7 +43,7 @@ class _Bars(QWidget):
         super().__init__()
         self.spread: Spread | None = None
         self.setAccessibleName("Histogram of the weight")
-        self.setFixedHeight(56 + self.fontMetrics().height())
+        self.setFixedHeight(_TALLEST_BAR_PIXELS + self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self.spread or not self.spread.counts:

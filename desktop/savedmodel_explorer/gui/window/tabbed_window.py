@@ -105,7 +105,7 @@ class TabbedWindow(QMainWindow):
         """Open what a second launch has handed over, and come to the front."""
         for position, path in enumerate(paths):
             self.open_path(path, select if position == 0 else None)
-        shell = self.window()
+        shell = self.window()  # The top-level window is the `Shell` that holds this one.
         shell.setWindowState(shell.windowState() & ~Qt.WindowState.WindowMinimized)
         shell.raise_()
         shell.activateWindow()

@@ -188,6 +188,7 @@ class Types:
         else:
             outputs = _apply_given_types(step, given)
         is_vague = not outputs or any(out.shape is None or None in out.shape for out in outputs)
+        # With given sizes, even a complete shape is compared, to find where the file's is outdated.
         if is_vague or self._shared.is_resized:
             return self._merge_stored_shapes(step, outputs, stored_shapes(step.op))
         return outputs
@@ -231,6 +232,7 @@ class Types:
         for index, dtype in enumerate(declared):
             answer = answers[index] if index < len(answers) else None
             if isinstance(answer, TensorType):
+                # Only the dtype changes, but this is faster than `_replace`.
                 known = TensorType(
                     dtype or answer.dtype,
                     answer.shape,

@@ -29,7 +29,7 @@ _REARRANGING = re.compile(
 )
 """Matches the ops that only move or pick values, and so cost nothing."""
 _OPERANDS = ("0", "1", "2", "x", "y", "x1", "x2", "bias")
-"""The arguments under which a constant operand may be passed."""
+"""The arguments under which a constant operand may be passed. Digits are positions."""
 
 
 def operation_of(layer: LayerConfig) -> str:
@@ -130,9 +130,8 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
             return tuple(shape[position] for position in order)
         case "getitem" if len(inputs) == 1:
             # None is a valid index, so a missing one is "", which raises and leaves no shape.
-            return _indexed_shape(
-                shape, given.get("slice_spec", given.get("key", given.get("1", "")))
-            )
+            second_argument = given.get("1", "")
+            return _indexed_shape(shape, given.get("slice_spec", given.get("key", second_argument)))
         case "matmul":
             return shapes.matrix_product(*_factors(inputs, given))
         case "einsum" if "subscripts" in given:

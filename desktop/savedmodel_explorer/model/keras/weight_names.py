@@ -25,6 +25,7 @@ ATTENTION_PARTS = {
     "value_dense": "value",
     "output_dense": "attention_output",
 }
+"""The name of each inner layer of an attention layer, by its group, in the order of the weights."""
 _FLOAT8_STATE = [
     f"{part}_{what}"
     for part in ("inputs", "kernel", "outputs_grad")
@@ -35,6 +36,7 @@ _QUANTIZED = {
     "int4": ["kernel_scale", "kernel_zero", "g_idx"],
     "float8": _FLOAT8_STATE,
 }
+"""The weights that each mode of quantization adds after a dense layer's kernel and bias."""
 _FIXED = {
     "Embedding": ["embeddings"],
     "PReLU": ["alpha"],
