@@ -1,6 +1,7 @@
 """Remove temporary folders in a way that the window can move off its thread."""
 
 import operator
+import shutil
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +11,4 @@ run_removal: Callable[[Callable[[], object]], object] = operator.call
 
 def remove_folder(folder: str) -> None:
     """Delete a folder and all in it through `run_removal`, and ignore any error."""
-    import shutil
-
     run_removal(partial(shutil.rmtree, folder, ignore_errors=True))

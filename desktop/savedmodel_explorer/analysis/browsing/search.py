@@ -85,6 +85,7 @@ def _object_texts(document: Document) -> Iterator[str]:
         # A path is kept only if that of a child or a slot may start with it.
         if graph.edges[node] or node in graph.slots_of:
             paths[node] = path
+        # The leading slash lets a layer's or a value's name match as the end of a path does.
         name = info.name if info.kind == ObjectKind.LAYER else names.get(node, "")
         named = f"/{name[-_PATH_TAIL:]}\t" if name else ""
         yield f"{path}\t{named}{info.name}\t{info.kind} {info.class_name} {info.type_text}"

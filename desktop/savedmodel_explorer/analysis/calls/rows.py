@@ -45,6 +45,7 @@ def _parse_number(cell: str) -> int | float:
 
 
 def _row_shape(sample: SampleInput) -> list[int]:
+    """Return an input's shape without the batch axis, and with 1 for each unknown size."""
     return [size or 1 for size in (sample.declared or ())[1:]]
 
 

@@ -259,7 +259,8 @@ class _Finder:
     def rank(self, run: _Run) -> tuple[int, ...]:
         """Return a sort key that puts the best run first.
 
-        The best covers most layers, and then has short blocks that begin where a person would say.
+        The best covers most layers, and then has short blocks that begin where a person would say:
+        where the fewest layers feed the next block, and not at a layer that finishes another.
         """
         covered = run.end - run.start
         begins_late = finishes_another(self._layers[run.start])

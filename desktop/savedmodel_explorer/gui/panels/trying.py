@@ -72,10 +72,10 @@ class TryPanel(Panel):
         self._keys = [signature.key for signature in self.document.public_signatures]
         self.signature = picker("Signature", lambda _: self._prepare_form())
         self.signature.addItems([printable(key) for key in self._keys])
-        self.engine = picker("Engine", lambda _: self._prepare_form(), 15)
+        self.engine = picker("Engine", lambda _: self._prepare_form(), width=15)
         self.engine.addItems(["In this program", "In your TensorFlow"])
         self.other = picker(
-            "Another open model, to try on the same input", lambda _: self._prepare_form(), 20
+            "Another open model, to try on the same input", lambda _: self._prepare_form(), width=20
         )
         self.seconds = QSpinBox(minimum=1, maximum=86_400, value=DEFAULT_SECONDS, suffix=" s")
         self.memory = QSpinBox(minimum=1, maximum=4096, value=DEFAULT_GIGABYTES, suffix=" GB")
@@ -226,10 +226,11 @@ class TryPanel(Panel):
 
     def _show_failure(self, error: ExplorerError) -> None:
         self.results.hide()
+        can_switch_engine = not self.engine.isHidden()
         blocks: list[Block]
         if error.code == "cancelled":
             blocks = [Paragraph(muted("Cancelled."))]
-        elif error.code == "cannot-predict" and not self.engine.isHidden():
+        elif error.code == "cannot-predict" and can_switch_engine:
             offer = action("Run it in your TensorFlow…", _SWITCH_TO_TENSORFLOW)
             blocks = [Paragraph([Span(error.brief, Tone.ERROR), " ", offer])]
         else:

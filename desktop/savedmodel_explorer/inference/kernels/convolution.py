@@ -214,7 +214,7 @@ def _local_response(
     x: Value, *, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Value:
     # The window slides along the channels, as if they were the one spatial axis.
-    window = Window([2 * depth_radius + 1], strides=[1], dilations=[1], padding="same")
+    window = Window([2 * depth_radius + 1], strides=[1], dilations=[1], padding="SAME")
     near = windows.patches(np.square(x).reshape(-1, x.shape[-1], 1), window).sum((2, 3))
     return x / (bias + alpha * near.reshape(x.shape)) ** beta
 

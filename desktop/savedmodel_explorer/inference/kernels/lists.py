@@ -221,6 +221,7 @@ def _read(array: TensorArray, index: Value, flow: Value) -> Value:
 def _read_several(
     array: TensorArray, indices: Value, flow: Value, *, element_shape: Shape
 ) -> Value:
+    # TensorFlow refuses this too, even if the array knows the shape of its elements.
     require(
         indices.size or _is_fully_known(element_shape),
         "it gathers no element, and does not declare the shape of one",

@@ -82,7 +82,7 @@ class Tracer:
         is_resized: bool = False,
         records: bool = True,
     ) -> None:
-        """Make a tracer that uses the outputs in `from_flow` for layers that have no rule.
+        """Make a tracer for one call of `trace`. `from_flow` has outputs that a rule may lack.
 
         With `is_resized`, a stored shape that disagrees is out of date. A tracer that
         `records` writes the wiring and the shapes into the layers.
@@ -115,10 +115,6 @@ class Tracer:
             for inner, count in run.inner:
                 more = shapes.product([times[run], count])
                 times[inner] = shapes.total([times.get(inner, 0), more])
-        # `gave_up` counts the runs, so they are kept for the caller to see that it is true.
-        if not self.gave_up:
-            self._runs = []
-        self._known = {}
         return costs
 
     def _run(self, layer: Layer, inputs: list[TensorType], call: Call) -> _Run:

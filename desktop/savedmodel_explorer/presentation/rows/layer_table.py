@@ -159,7 +159,7 @@ class LayerTable:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._total = max(1, network.model.parameters)
-        # The top level is folded at once, since the window makes a table off its own thread.
+        # The window makes a table in the background, so folding now spares the window's thread.
         self._folded = {network.model: fold_repeats(network.model.layers)}
 
     def _row(self, piece: Piece, parent_path: tuple[str, ...], depth: int) -> LayerRow:
