@@ -59,6 +59,7 @@ def labels_of(document: Document) -> Labels | None:
     names = card.class_names if card.is_classifier else []
     # Hugging Face makes up the names LABEL_0, LABEL_1 and so on, which say nothing.
     if any(name != f"LABEL_{number}" for number, name in enumerate(names)):
+        # A Hugging Face folder does not store its outputs, so the head's weights give the count.
         return Labels(names, None, len(names) in head_widths(document))
     if path := _file_beside(document):
         try:

@@ -126,6 +126,7 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     names_with_weights = {layer.name for _, layer in layers if layer.own_weights}
     unchecked: dict[str, list[str]] = {}
     for path, layer in layers:
+        # This counts only for a layer without stored weights, whose namesake then holds them.
         is_shared = layer.name in names_with_weights and bool(layer.needed_weights)
         if why := _why_unchecked(layer, is_placed=layer not in doubtful, is_shared=is_shared):
             unchecked.setdefault(why, []).append("/".join(path))

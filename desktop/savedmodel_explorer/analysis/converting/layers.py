@@ -83,12 +83,14 @@ def _objections(
         yield "TensorListReserve", op_rules.FREE_BATCH
     if config.dtype not in op_rules.OTHER_FLOATS or layer.is_input or config.kind in MODEL_CLASSES:
         return
+    # Only convolutions and Dense layers with weights, in float16 or float64, are known to fail.
     was_tried = bool(layer.own_weights) and config.dtype != "bfloat16"
     if was_tried and kind.startswith(("DepthwiseConv", "SeparableConv")):
         yield "DepthwiseConv2dNative", op_rules.wrong_type(config.dtype)
     elif was_tried and kind.startswith("Conv"):
         yield "Conv2D", op_rules.wrong_type(config.dtype)
     elif was_tried and kind == "Dense":
+        # MatMul is known to fail only in float64, so in float16 the bias is blamed.
         op = "BiasAdd" if config.dtype == "float16" else "MatMul"
         yield op, op_rules.wrong_type(config.dtype)
     else:

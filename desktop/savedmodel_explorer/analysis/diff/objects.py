@@ -65,6 +65,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     if config := graph.config(node):
         fields |= flattened(config)
         fields["call arguments"] = repr([call.arguments for call in LayerConfig(config).calls])
+    # Skipping a leaf saves a call of `edges_of`, which may be slow.
     if graph.edges[node]:
         # A link is an edge to an object whose own place in the tree is under another parent.
         links = [

@@ -197,6 +197,7 @@ def _discretization(
     bins = _encode_ids(
         run, bucketize(x, boundaries=bin_boundaries), output_mode, len(bin_boundaries) + 1
     )
+    # Keras 3 gives the numbers of the bins as int32, unlike the ids of its lookups.
     return bins.astype(np.int32) if run.is_keras_3 and output_mode == "int" else bins
 
 

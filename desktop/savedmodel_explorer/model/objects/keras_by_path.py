@@ -217,14 +217,17 @@ class _Placer:
             node = self._node_for(group)
             config = tree.configs.get(node)
             info = tree.info(node)
-            # A built-in wrapper holds only what it wraps, but a custom class may make more layers.
-            is_listed = bool(config and (config.layers or (config.kind and config.wrapped)))
+            # The weightless parts of a built-in class, an optimizer or a metric are not listed.
             if has_rule(info.class_name) or info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
                 continue
+            # A built-in wrapper holds only what it wraps, but a custom class may make more layers.
+            config_lists_all = bool(config and (config.layers or (config.kind and config.wrapped)))
             for path in self._layer_groups(group):
-                is_named = bool(self._stored_name(path)) and not is_listed
+                is_unlisted_layer = bool(self._stored_name(path)) and not config_lists_all
                 # Keras stores a group for an input layer too, but that is no layer to list.
-                if path in self._node_of_group or (is_named and "/input_layer" not in path):
+                if path in self._node_of_group or (
+                    is_unlisted_layer and "/input_layer" not in path
+                ):
                     pending.append(path)
 
 
