@@ -24,7 +24,10 @@ def _has_objects(draft: Draft) -> bool:
 
 
 def _keys_under(draft: Draft, path: str) -> dict[str, str]:
-    """Map the current name of each key at or below a path to the key as it is stored."""
+    """Map the current name of each key that a path selects to the key as it is stored.
+
+    A path that is a key selects only that key. Any other is a scope, and selects all below it.
+    """
     # The keys that an earlier edit left out all fall under None, which no path matches.
     current = {draft.new_keys.get(key, key): key for key in draft.bundle}
     if path in current:

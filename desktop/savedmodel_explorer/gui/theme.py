@@ -113,5 +113,6 @@ def apply(name: str) -> None:
             for widget, shade in (("QCheckBox", "#a0a7b0"), ("QMenu", "#3a3e45")):
                 lighter = _own_palette(dark=True)
                 lighter.setColor(_Role.Window, QColor(shade))
+                # Both are filled from Base, so this lifts them off the dark window too.
                 lighter.setColor(_Role.Base, QColor("#3a3e45"))
                 QApplication.setPalette(lighter, widget)  # type: ignore[arg-type]

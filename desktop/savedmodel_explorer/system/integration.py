@@ -47,7 +47,10 @@ def _explain_os_errors() -> Iterator[None]:
         yield
     except OSError as error:
         file = Path(error.filename) if error.filename else None
-        cause = f"{'' if file else 'The settings '}cannot be changed ({error.strerror})"
+        cause = f"cannot be changed ({error.strerror})"
+        # The message starts with the file's name, so without one it needs another subject.
+        if not file:
+            cause = f"The settings {cause}"
         raise ExplorerError("unwritable", file, cause, "Check the permissions.") from None
 
 

@@ -66,6 +66,7 @@ def node_ids(context: Context) -> Iterator[Finding]:
     ]
     if saved := document.saved_objects:
         dangling += _dangling_in_saved(context, saved)
+        # A SavedModel has a second object graph, in its checkpoint.
         if checkpoint:
             dangling += [
                 Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")

@@ -87,6 +87,7 @@ def unfilled(context: Context) -> Iterator[Finding]:
         return
     if context.report.has(Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
+    # Loading runs the saver's restore op as well as the init op, so either may fill a table.
     reaches = [reach for reach in (served, document.restore_reach) if reach]
     evidence = []
     for table in document.tables:

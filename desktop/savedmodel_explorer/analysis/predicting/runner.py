@@ -76,6 +76,7 @@ class _GraphRunner:
         """Yield feeds that make each sparse input empty, since the user cannot give one."""
         for key, port in self._call.signature.inputs.items():
             if port.encoding == Encoding.SPARSE:
+                # An unknown size is taken as 1, and an unknown rank as a vector.
                 dense_shape = [size or 1 for size in port.shape or (1,)]
                 no_indices = np.zeros((0, len(dense_shape)))
                 no_values = np.zeros(0)
@@ -140,6 +141,7 @@ class Runner:
         self._inner = _GraphRunner(self.call, flow) if flow else _KerasRunner(document)
         self.layers = self._inner.layers
         self.notes: dict[str, None] = {}
+        """The remarks of every run so far. The dict serves as an ordered set."""
         self.is_random = False
         self.seconds = 0.0
         if obstacles := list(self._inner.engine.obstacles()):

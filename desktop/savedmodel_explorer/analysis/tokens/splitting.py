@@ -24,6 +24,7 @@ def _flow_to_table(document: Document, lookup: OpRef) -> Flow | None:
     for signature in document.public_signatures:
         whole = flows.of_signature(signature.key)
         for step in whole.forward:
+            # Tin is the dtype of a lookup's keys.
             if step.op.ref != lookup or step.attribute("Tin") != "string":
                 continue
             # An entry point can name only stored tensors, and the keys may lie in an inlined call.

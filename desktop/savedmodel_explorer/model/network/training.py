@@ -45,6 +45,7 @@ def training_facts(document: Document) -> dict[str, str]:
         "learning_rate": f"{rate:.6g}" if isinstance(rate, float) else _describe_setting(rate),
         "metrics": _describe_setting(untupled(stored.get("metrics"))),
     }
+    # Without Keras's record, a graph's update ops still tell which optimizer it has.
     if not stored and document.ops:
         updates = map(_OPTIMIZER_OP.fullmatch, set(document.ops.body(TOP_LEVEL).kinds))
         facts["optimizer"] = ", ".join(sorted({update[1] for update in updates if update}))

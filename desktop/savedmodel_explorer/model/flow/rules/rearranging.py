@@ -85,7 +85,7 @@ def _unpack(op: Given) -> list[Answer]:
     shape = op.shape()
     values = op.inputs[0].values
     if shape is not None and values is not None and len(shape) == 1:
-        return [TensorType("", (), (value,)) for value in values]
+        return [TensorType(shape=(), values=(value,)) for value in values]
     part = None if shape is None else shapes.replaced(shape, op.attribute("axis"))
     return [part] * _output_count(op, "num")
 
@@ -195,6 +195,7 @@ def _tile(op: Given) -> Answer:
 @shape_rule("Pad PadV2 MirrorPad")
 def _pad(op: Given) -> Answer:
     shape = op.shape()
+    # The margins are a matrix with one row, of before and after, for each axis.
     rank, _ = of_rank(op.shape(1), 2)
     if shape is None or op.inputs[1].values is None:
         rank = rank if shape is None else len(shape)
@@ -294,4 +295,5 @@ def _switch(op: Given) -> list[Answer]:
 
 @shape_rule("Merge RefMerge")
 def _merge(op: Given) -> list[Answer]:
+    # The second output is a scalar: the index of the input that was taken.
     return [reduce(shapes.either_type, op.inputs), ()]
