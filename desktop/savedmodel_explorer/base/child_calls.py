@@ -22,7 +22,7 @@ from savedmodel_explorer.base import child_side, jobs, processes
 T = TypeVar("T")
 _MEMORY_POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1
-"""Silence counts only after this long, so most children are never asked for their time."""
+"""Silence counts only after this long, so the processor time of most children is never read."""
 _RENAME_SECONDS = 0.05
 _LONGEST_STREAM_SECONDS = 3600
 """The parent sets a stream no time limit. This is for the alarm by which the child ends itself."""
@@ -119,7 +119,10 @@ def _can_start_child() -> bool:
 def _start_child(
     name: str, question: Any, *extra_arguments: str
 ) -> "Iterator[tuple[str, subprocess.Popen[bytes]]]":
-    """Start a child on the named function, and yield the shared folder and the process."""
+    """Start a child on the named function, and yield the shared folder and the process.
+
+    A long call or a stream has one extra argument: its time limit in seconds.
+    """
     with tempfile.TemporaryDirectory(
         prefix="savedmodel-explorer-", ignore_cleanup_errors=True
     ) as folder:

@@ -41,6 +41,7 @@ def default_member(where: Location) -> Location:
     if versions and (where.kind == ModelKind.REPOSITORY or chosen in versions):
         folder = versions[0].path.parent
         siblings = [version for version in versions if version.path.parent == folder]
+        # The name breaks a tie between two spellings of one number, such as "1" and "01".
         chosen = max(siblings, key=lambda member: (int(member.path.name), member.path.name))
     others = tuple(member for member in where.others if member != chosen)
     return replace(chosen, others=others, search_limit=where.search_limit)
@@ -130,6 +131,7 @@ def reopen(document: Document) -> Document:
     """Read a model as it is on disk now. A training run may have moved on to later checkpoints."""
     where = document.location
     path = where.shown_path
+    # An archive's temporary copy never changes, so it is not searched for later checkpoints.
     if where.kind == ModelKind.CHECKPOINT and not where.unpacked:
         folder = read_checkpoint_folder(where.folder)
         is_gone = path.name not in folder.checkpoints

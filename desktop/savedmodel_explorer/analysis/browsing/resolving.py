@@ -36,6 +36,7 @@ def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
         return ModelRef() if node is None else ObjectRef(node)
     if isinstance(ref, LayerRef):
         return ref if network_of(other).find(ref.path) else ModelRef()
+    # Keys last from one export to the next. A function's name ends in a counter, which does not.
     is_lasting = isinstance(ref, TensorRef | SignatureRef)
     return ref if is_lasting and exists(other, ref) else ModelRef()
 

@@ -51,7 +51,7 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
             yield f"a server's output {key} is Python's {outputs[position]}"
         # All the outputs come from one call, so its inputs are compared only at the first.
         if position == 0:
-            fed = {view.output_named(port.name): key for key, port in signature.inputs.items()}
+            fed = {view.output_named(one.name): name for name, one in signature.inputs.items()}
             # The call has more inputs than keywords, because its captures follow its arguments.
             for keyword, op_output in zip(keywords, call.inputs, strict=False):
                 served_key = fed.get(op_output)
@@ -63,9 +63,7 @@ def signature_halves(context: Context) -> Iterator[Finding]:
     """Report where `signature_def` and the object graph disagree on a signature."""
     document = context.document
     graph, view = document.saved_objects, document.ops
-    if not context.sound_graph() or not view:
-        return
-    if not graph:
+    if not context.sound_graph() or not view or not graph:
         return
     holder = graph.child(ROOT, "signatures")
     if holder is None:

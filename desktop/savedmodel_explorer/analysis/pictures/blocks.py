@@ -23,7 +23,10 @@ Otherwise, all the layers up to its last reader would be one block.
 
 
 def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]:
-    """Find the layers that no tensor skips over, and those that give the model's results."""
+    """Find the layers that no tensor skips over, and those that give the model's results.
+
+    A tensor with many readers counts only for those that lie fewer than `LARGE` layers after it.
+    """
     positions = {layer.name: position for position, layer in enumerate(layers)}
     uses = Counter(source for layer in layers for source in layer.inputs)
     last_use = [0] * len(layers)

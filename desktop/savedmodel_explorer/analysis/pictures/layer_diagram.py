@@ -165,6 +165,7 @@ class LayerDiagram:
         """List the boxes from which the arrows for a source leave."""
         if source in box_of:
             return [box_of[source]]
+        # Any other source lies outside this level. At the top, it stands for the model's inputs.
         keys = self._network.model.inlets.get(source, [source]) if is_top else []
         return [self._input_id(key) for key in keys if key in self._network.inputs]
 

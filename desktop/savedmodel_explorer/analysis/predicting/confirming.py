@@ -47,7 +47,10 @@ def _halved(size: int) -> int:
 def _fill_sizes(
     sample: SampleInput, declared: Shape, vary: Callable[[int], int] = _unchanged
 ) -> tuple[int, ...]:
-    """Fill the free sizes of a shape from a sample, and vary those that the sample had fixed."""
+    """Fill the free sizes of a declared shape from a sample of the source's input.
+
+    A size that the source fixes, and `declared` leaves free, goes through `vary`.
+    """
     if declared is None:
         return sample.shape
     if sample.declared is None or len(sample.declared) != len(declared):
@@ -91,6 +94,7 @@ def _compare_values(
     outputs = source.run(feeds, keep_layer)
     given = Given({sample.key: feeds[pairs.inputs[sample.key]] for sample in copy.call.inputs})
     got = copy.run(inputs.feeds(copy.call, given).arrays, _ignore_layer)
+    # A runner learns this only by running.
     if source.is_random:
         return unconfirmed("It draws random numbers.")
     wanted = layer_values if pairs.layer else [outputs[pairs.outputs[key]] for key in got]

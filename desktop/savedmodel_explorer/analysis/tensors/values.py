@@ -86,10 +86,7 @@ class Grid:
 
     @property
     def rows(self) -> int:
-        count = 1
-        for axis in self.row_axes:
-            count *= len(self.region[axis])
-        return count
+        return math.prod([len(self.region[axis]) for axis in self.row_axes])
 
     @property
     def columns(self) -> int:
@@ -184,7 +181,7 @@ class Cut(Tensor):
     def __init__(self, whole: Tensor, region: Region) -> None:
         self._whole, self._part = whole, _Part(whole, region)
         self.key, self.dtype, self.shape = whole.key, whole.dtype, self._part.shape
-        # An export takes this as the total of its progress, and `blocks` reads both.
+        # This is the total of an export's progress. `blocks` reads the whole, then the part.
         self.nbytes = whole.nbytes + self._part.nbytes
 
     def _read(self, region: Region) -> Array:

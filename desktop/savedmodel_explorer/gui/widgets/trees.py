@@ -99,8 +99,8 @@ class TreeView(QTreeView):
             depth, cells = model.depth_and_cells(index)
             for position, cell in enumerate(cells[: len(wanted)]):
                 is_first = position == 0
-                is_bold = is_first and model.data(index, roles.FONT)
-                metrics = bold if is_bold else plain
+                has_own_font = is_first and model.data(index, roles.FONT)
+                metrics = bold if has_own_font else plain
                 width = metrics.horizontalAdvance(cell[:LONGEST_MEASURED]) + PADDING
                 if is_first:
                     indents = depth + 1 if self.rootIsDecorated() else depth

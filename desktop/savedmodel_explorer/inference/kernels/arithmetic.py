@@ -82,6 +82,7 @@ def _squared_difference(x: Value, y: Value) -> Value:
 
 def _complex(real: Value, imaginary: Value) -> Value:
     # Multiplying an infinite part by 1j would put NaN into the other part.
+    # The engine narrows the result to the op's type.
     result = np.empty(np.broadcast_shapes(real.shape, imaginary.shape), np.complex128)
     result.real, result.imag = real, imaginary
     return result

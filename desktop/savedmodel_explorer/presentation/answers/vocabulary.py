@@ -18,8 +18,12 @@ def vocabulary_json(answer: TokenAnswer) -> Json:
             for vocabulary, size in answer.sizes.items()
         ],
         "matches": [
-            {"vocabulary": match.vocabulary.name, "token": match.token, "id": match.id}
-            | {"neighbours": [neighbour._asdict() for neighbour in match.neighbours]}
+            {
+                "vocabulary": match.vocabulary.name,
+                "token": match.token,
+                "id": match.id,
+                "neighbours": [neighbour._asdict() for neighbour in match.neighbours],
+            }
             for match in answer.matches
         ],
         "similar": [
