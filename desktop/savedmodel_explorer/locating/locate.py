@@ -180,7 +180,8 @@ def _locate_file(path: Path) -> Location:
         return beside
     # The "" becomes the cause if `diagnose` finds no particular damage.
     error = damage.diagnose(path, files.read_head(path, _DIAGNOSED_BYTES), "no-model", "")
-    # Any ordinary text file may look like binary data that was transferred as text.
+    # An ordinary text file may look like binary data that a transfer in text mode has damaged.
+    # Nothing says that this file was ever a model, so that diagnosis is dropped.
     blames_text_transfer = error.code == "no-model" and "text" in error.cause
     if error.cause and not blames_text_transfer:
         raise error
@@ -215,6 +216,7 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
     if inner.unpacked:
         inner.unpacked.archive = path / inner.unpacked.archive.relative_to(unpacked.folder)
         inner.unpacked.outermost = path
+        # Nothing keeps `unpacked`, so its folder is removed. The model has a folder of its own.
         return inner
     others = tuple(replace(other, unpacked=unpacked) for other in inner.others)
     return replace(inner, others=others, unpacked=unpacked)

@@ -53,7 +53,7 @@ def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tupl
         raise wrong_call(cause, "It may take a spectrogram. Give that as a .npy file.")
     sound = channels.mean(axis=1)
     time_axis = long_axes[-1]
-    length = shape[time_axis] or len(channels)
+    length = shape[time_axis] or len(sound)
     said = [f"{path.name}, {len(sound):,} samples at {rate:,} Hz"]
     if channels.shape[1] > 1:
         said.append("mixed to mono")

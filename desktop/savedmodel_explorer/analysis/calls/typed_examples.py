@@ -27,10 +27,9 @@ def _fill_feature(slot: "messages.Feature", name: str, values: Any) -> None:
 
 def serialized_example(record: Mapping[Any, Any]) -> bytes:
     """Serialize a tf.Example from lists of values by feature."""
-    # A SequenceExample that has only a context is serialized just as an Example is.
-    example = messages.SequenceExample()
+    example = messages.Example()
     for name, values in record.items():
-        _fill_feature(example.context.feature[str(name)], name, values)
+        _fill_feature(example.features.feature[str(name)], name, values)
     return example.SerializeToString()
 
 

@@ -149,7 +149,7 @@ class InputsView(QWidget):
             spec.key: value_typed(text, spec.takes_text) for spec, text in texts.items() if text
         }
         first = next(iter(values.values()), None)
-        # One table for a model with several inputs has a column for each of them.
+        # A lone table is tied to no field, so that its columns can fill all the model's inputs.
         if len(values) == 1 and isinstance(first, Path) and first.suffix.lower() in TABLE_SUFFIXES:
             values = {ANY_INPUT: first}
         tokenizer = self.tokenizer.text().strip()

@@ -88,6 +88,7 @@ def _parse(
     if not records.ndim:
         # A lone record gives tensors without a batch axis.
         sparse = [(indices[:, 1:], values, shape[1:]) for indices, values, shape in sparse]
+        # The ellipsis keeps a single value as an array, where `values[0]` would unwrap it.
         dense = [values[0, ...] for values in dense]
     sparse_indices = [indices for indices, _, _ in sparse]
     sparse_values = [values for _, values, _ in sparse]

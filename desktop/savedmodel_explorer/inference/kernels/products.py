@@ -39,7 +39,7 @@ def _batch_product(a: Value, b: Value, *, adj_x: bool, adj_y: bool) -> Value:
 def einsum(*operands: Value, equation: str) -> Value:
     """Compute an Einstein summation, as a matrix product where that is possible.
 
-    NumPy gives a product with batch axes to no BLAS, so that is made a stack of matrices.
+    NumPy's einsum may not use BLAS when there are batch axes, but a stack of matrices does.
     """
     sides, _, result = equation.replace(" ", "").partition("->")
     left, _, right = sides.partition(",")

@@ -19,6 +19,8 @@ _WEIGHTS_PER_CELL = 3
 """A cell has a kernel, a recurrent kernel and a bias. In Keras 1, each gate has these three."""
 _KERAS_1_GATE_POSITIONS = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2)}
 """Where Keras 1 stores each gate, in the order in which later releases join the gates."""
+_UNUSED_GATE_ACTIVATION = np.tanh
+"""A stand-in for a SimpleRNN, which has no gates and so stores no activation for them."""
 
 
 class Cell(NamedTuple):
@@ -184,7 +186,7 @@ def _recurrent(
     *,
     units: int,
     activation: Function,
-    recurrent_activation: Function = np.tanh,
+    recurrent_activation: Function = _UNUSED_GATE_ACTIVATION,
     use_bias: bool = True,
     reset_after: bool = False,
     return_sequences: bool = False,
@@ -215,7 +217,7 @@ def cell_settings(
     *,
     units: int,
     activation: Function,
-    recurrent_activation: Function = np.tanh,
+    recurrent_activation: Function = _UNUSED_GATE_ACTIVATION,
     use_bias: bool = True,
     reset_after: bool = False,
 ) -> Value:

@@ -327,6 +327,7 @@ class _Level:
     def _record(self, origins: Mapping[Call, list[_Origin]]) -> None:
         """Write the order, the feeds and the results into the holder and its layers."""
         holder = self._holder
+        # A holder that is called several times takes the order of its layers from its first call.
         if self._around.number == 0:
             holder.layers = _by_first_call(holder.layers, (call.layer for call in self._calls))
         _rename_clashing_ops(holder.layers, set(self._outside.values()))

@@ -137,6 +137,7 @@ class Computation:
                 yield from ((op.name, func.name) for func in _functions_in(op.attr.values()))
 
     def _census_of(self, function: str) -> Census:
+        # TOP_LEVEL gets an empty FunctionDef, and so has no arguments and no results.
         stored = self.function(function)
         # Slicing turns a protobuf field into a list in one call, which is faster than iterating.
         ops = self.ops(function)[:]

@@ -201,8 +201,9 @@ class OpsView:
     def exposed(self) -> dict[str, list[int]]:
         """The traces that Python can call directly, each with the objects that hold it.
 
-        The holders are in the order of their nodes. TensorFlow numbers those breadth first, so a
-        function comes before a trace's own object if that is reached only as its child.
+        A trace may be held by its function, and by an object of its own below that function. The
+        holders are in the order of their nodes, which TensorFlow numbers breadth first. So the
+        function comes first, unless the trace's own object is also reached in another way.
         """
         holders: dict[str, list[int]] = {}
         for node, message in self.uncommon_objects.items():
