@@ -40,6 +40,7 @@ def _folder_around(path: Path) -> Location | None:
     publisher = publisher_of(folder, names)
     if not assets and path.name not in own_names(publisher, names):
         return None
+    # A folder with no publisher counts if it holds what a .keras archive does.
     has_weights = any(name.startswith("model.weights.") for name in names)
     if publisher or (has_weights and _kind_of(folder / CONFIG) == FileKind.ARCHITECTURE):
         return Location(ModelKind.KERAS, folder, folder / CONFIG)

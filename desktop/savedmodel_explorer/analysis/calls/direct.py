@@ -69,10 +69,10 @@ def direct_snippet(document: Document) -> str:
         return "\n".join([*lines, "model.summary()"])
     else:
         arrays = [_array_code(known, name) for name, known in inputs.items()]
-        for position, known in enumerate(network.inputs.values()):
+        for position, known in enumerate(inputs.values()):
             if known.dtype == "string":  # Keras 3 takes no NumPy array of objects.
                 arrays[position] = f"tf.constant({arrays[position]})"
-        if any(known.dtype == "string" for known in network.inputs.values()):
+        if any(known.dtype == "string" for known in inputs.values()):
             lines.insert(1, "import tensorflow as tf")
         arguments = arrays[0] if len(arrays) == 1 else f"[{', '.join(arrays)}]"
         config = LayerConfig(document.objects.config(ROOT))

@@ -41,7 +41,8 @@ def op_label(body: Body, position: int, with_seeds: bool) -> Label:
     """Label an op, leaving out default values, functions and incidental attributes.
 
     Those include TensorFlow's own notes, such as `_output_shapes`. A function is left out because
-    its name is generated, so the evaluator compares its body instead.
+    its name is generated, so the evaluator compares its body instead. Random seeds count only
+    `with_seeds`, so that graphs which differ in nothing else can be found to compute alike.
     """
     kind = body.kinds[position]
     settings = []

@@ -145,6 +145,7 @@ class Prediction:
     classes: Classes | None = None
     activations: list[Activation] | None = None
     kept: dict[str, Tensor] = field(default_factory=dict)
+    """The outputs of the question's `kept_layer`, under the keys path, path:1 and so on."""
     non_finite: NonFinite | None = None
     comparison: Comparison | None = None
     health_errors: list[tuple[str, str]] = field(default_factory=list)

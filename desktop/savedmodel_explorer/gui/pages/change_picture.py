@@ -43,7 +43,8 @@ class ChangePicture(QWidget):
         self._view, comparison = view, self._comparison
 
         def work() -> tuple[Picture, Heats, Flags]:
-            _view, diagram = views.draw(comparison.new, view, raw=False, plumbing=False)
+            # The returned view is not kept: a focus here is a box in sight, so it opens nothing.
+            _, diagram = views.draw(comparison.new, view, raw=False, plumbing=False)
             picture = lay_out(diagram)
             old, new = network_of(comparison.old), network_of(comparison.new)
             boxes = [placed.box for placed in picture.boxes]

@@ -65,6 +65,7 @@ class DocumentTools:
 
         session = self._session
         work = partial(export_from, session.document, None, path, overwrite)
+        # The path is the task's slot, so an export to another file does not cancel this one.
         session.tasks.start(
             path, work, lambda _: session.said.emit(f"Saved {path}", Tone.GOOD), session.complain
         )
@@ -125,6 +126,7 @@ class DocumentTools:
         is_served = document.is_servable and document.public_signatures
         is_object = isinstance(ref, ObjectRef | TensorRef) and ref != ObjectRef(ROOT)
         is_checkpoint = document.holds_only_values
+        # Only a Keras file's object tree is made of layers.
         is_keras_file = document.objects.has_layers
         can_edit_selection = (is_checkpoint and is_object) or (
             is_served and relations.signature_key(document, ref)

@@ -11,6 +11,10 @@ from savedmodel_explorer.model.objects.graph import ROOT
 
 
 def _has_known_weights(layer: Layer) -> bool:
+    """Say whether a layer's own weights can be counted.
+
+    Inputs, ops, Lambdas and mere holders of layers are taken to have none, even if never traced.
+    """
     if layer.needed_weights is None:
         # A transparent wrapper adds weights of its own, such as a pruning mask, and has no rule.
         is_holder = is_traceable(layer) and layer.class_name not in TRANSPARENT_WRAPPERS

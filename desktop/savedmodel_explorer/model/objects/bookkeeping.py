@@ -111,6 +111,7 @@ def tidy_tree(graph: ObjectGraph) -> SpanningTree:
     """
     folding = _Folding(graph)
     tree = SpanningTree(graph, folding)
+    # An optimizer's slot is not lost, since the tree puts it under its variable without an edge.
     lost = [
         node
         for node in tree.order[tree.reached_by_edges :]

@@ -35,11 +35,15 @@ class TensorRow:
     """One stored tensor in the table, with the lower-case text that the filter searches."""
 
     tensor: Tensor
-    key: str
     name: str
     searched: str
     problem: str = ""
     figures: "Statistics | None" = None
+
+    @property
+    def key(self) -> str:
+        """The key that the tensor is stored under, which `name` makes readable."""
+        return self.tensor.key
 
     @property
     def tone(self) -> str:
@@ -91,7 +95,7 @@ def tensor_rows(document: Document) -> list[TensorRow]:
         name = key_name(document, tensor.key)
         searched = f"{name} {tensor.key} {tensor.dtype}{shape_text(tensor.shape)}".lower()
         problem = tensor.problem()
-        rows.append(TensorRow(tensor, tensor.key, name, searched, problem.brief if problem else ""))
+        rows.append(TensorRow(tensor, name, searched, problem.brief if problem else ""))
     return rows
 
 
