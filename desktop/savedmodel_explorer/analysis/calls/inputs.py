@@ -188,6 +188,7 @@ class _Reader:
     def _read_images(self, sample: SampleInput, paths: list[Path]) -> None:
         self.feeds.examples = [path.name for path in paths]
         if sample.dtype == "string":
+            # TensorFlow's DecodeBase64 takes the URL-safe alphabet.
             encode = base64.urlsafe_b64encode if sample.role.is_base64 else bytes
             stored = _as_examples([encode(files.read_whole(path)) for path in paths], sample)
             self._keep(

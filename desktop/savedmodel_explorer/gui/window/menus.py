@@ -125,6 +125,7 @@ def build_menus(window: QMainWindow, run: Callable[[str], None]) -> dict[str, QA
                 menu.addSeparator()
             elif item.submenu:
                 submenu = QMenu(item.text, menu)
+                # The window finds the submenu by this name, to fill it.
                 submenu.setObjectName(item.name)
                 actions[item.name] = menu.addMenu(submenu)
             else:

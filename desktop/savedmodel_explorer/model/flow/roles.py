@@ -132,6 +132,7 @@ def _is_gradient_seed(step: Step, readers: Mapping[Step, list[Step]]) -> bool:
     # An input is no loss, even if only its shape is read.
     if takes_input(loss.kind):
         return False
+    # Ops that serve only training or saving, such as a summary, may read the loss's value.
     return all(reader.kind in SHAPE_OPS or role_by_kind(reader.kind) for reader in readers[loss])
 
 

@@ -85,13 +85,17 @@ class Layer:
     results: dict[str, Feed] = field(default_factory=dict)
     """For each output of a model, the layer inside that it comes from."""
     inlets: dict[str, list[str]] = field(default_factory=dict)
-    """For each name by which the layers inside are fed, its sources beside this layer."""
+    """For each name by which the layers inside read from outside, the sources that it stands for.
+
+    Those are layers beside this one, or inputs of the model.
+    """
     multiply_adds: Size = None
     """The cost of one example over every call, including the layers inside."""
     default_multiply_adds: Size = None
     """The same cost for the network's default inputs, if it has any."""
     config: LayerConfig | None = None
     node: int | None = None
+    """The id of its object in the document's object graph, if it has one."""
     steps: list[Step] = field(default_factory=list)
     """The steps of the first call, where the layer was found in a flow."""
     tensors: list[Tensor] = field(default_factory=list)

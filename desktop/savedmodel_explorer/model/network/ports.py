@@ -42,7 +42,7 @@ def with_shapes(
 
 
 def _with_port(known: TensorType, port: Port | None) -> TensorType:
-    """Add what a signature says of a tensor, where that agrees."""
+    """Take a signature's dtype for a tensor, and its sizes too unless they contradict the graph."""
     dtype = dtypes.base_dtype(port.dtype) if port else known.dtype
     try:
         return TensorType(dtype, shapes.merged(known.shape, port.shape if port else None))
@@ -79,7 +79,7 @@ class Ports:
     def _declared_type(self, tensor: Tensor, is_resized: bool) -> TensorType:
         """Return the type that an input declares.
 
-        Only a placeholder's own shape limits resizing, and not one that is stored beside it.
+        Only a placeholder's `shape` attribute limits resizing, and not its `_output_shapes`.
         """
         known = self.flow.types.of(tensor)
         if not is_resized or not tensor.step.kind.startswith("Placeholder") or known.shape is None:

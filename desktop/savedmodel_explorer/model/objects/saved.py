@@ -120,8 +120,13 @@ class SavedObjects(StoredGraph):
         if kind == "variable":
             stored = message.variable
             dtype, shape = dtypes.dtype_name(stored.dtype), dtypes.shape_of(stored.shape)
-            name = intern(stored.name)
-            return ObjectInfo(ObjectKind.VARIABLE, "", name, dtype, shape, stored.trainable)
+            return ObjectInfo(
+                ObjectKind.VARIABLE,
+                name=intern(stored.name),
+                dtype=dtype,
+                shape=shape,
+                trainable=stored.trainable,
+            )
         if kind == "asset":
             index = message.asset.asset_file_def_index
             assets = self._meta.asset_file_def
