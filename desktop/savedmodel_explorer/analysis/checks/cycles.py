@@ -37,7 +37,7 @@ def _find_cycles_in(body: Body, starts: Iterable[int]) -> Iterator[Evidence]:
     for position in body.upstream(starts):
         sources = [source for source, _ in body.inputs(position)]
         sources += body.controls(position)
-        # A TensorFlow 1 loop is closed by an op that is made for it.
+        # A TensorFlow 1 loop is a cycle too, but TensorFlow allows one through a back edge.
         if any(source not in seen and body.kinds[source] not in BACK_EDGES for source in sources):
             name = body.names[position]
             yield Evidence(f"The op {name} needs its own output", OpRef(body.function, name))

@@ -46,7 +46,11 @@ class Graphs:
         keys: dict[str, str],
         earlier: Iterable[Change],
     ) -> None:
-        """Compare the graphs. `earlier` holds the changes so far, which tell of renamed assets."""
+        """Compare the graphs.
+
+        `keys` maps each old tensor key to its new one, and is empty if an index is damaged.
+        `earlier` holds the changes so far, which tell of renamed assets.
+        """
         self.changes: list[Change] = []
         self.notes: list[str] = []
         self.problems: list[ExplorerError] = []

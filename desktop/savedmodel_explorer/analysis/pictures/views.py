@@ -46,7 +46,7 @@ class View:
     focus: str | None = None
     """The id of the box to select."""
     toggled: dict[str, int] = field(default_factory=dict)
-    """The times that each box was opened or closed, by its id."""
+    """The times that each box was toggled, by its id. Each toggle of a "more" box adds a batch."""
 
     def toggle(self, box: str) -> "View":
         """Return this view with one box opened or closed, and in focus."""

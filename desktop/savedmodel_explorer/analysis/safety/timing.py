@@ -24,6 +24,7 @@ _RESOURCE_METHODS = {
 _MOST_STEPS = 12
 """The way to an op names at most this many functions."""
 RESTORE = "restore op"
+"""The entry of a route that runs when the weights are restored."""
 
 
 class Route(NamedTuple):
@@ -58,6 +59,7 @@ class Routes:
             routes = self._known[function]
         if not routes:
             return [Route(When.CALL, "")]
+        # A restore may excuse an op, so it must not hide another route that also runs at load.
         first_of_kind: dict[tuple[When, bool], Route] = {}
         for route in routes:
             is_restore = route.entry == RESTORE

@@ -104,7 +104,8 @@ class FlatGraph:
     def _effects(self, controls: Sequence[Step]) -> list[Step]:
         """List the steps with an effect that some control inputs stand for.
 
-        An op that only gathers others is replaced by those. A read matters only beside a write.
+        An op that only gathers others is replaced by those. So is a read in a flow that writes
+        nothing, since it then gives the same value whenever it runs.
         """
 
         def is_gathering(step: Step) -> bool:
@@ -151,8 +152,8 @@ class FlatGraph:
         for name in _STALE_ATTRIBUTES:
             copy.attr.pop(name, None)
         if self._is_grouped_convolution(step):
-            # Its source hides it in a compiled function, since TensorFlow would fuse it with its
-            # bias into an op that cannot compute groups. This mark prevents the fusion too.
+            # TensorFlow would fuse it with its bias into an op that cannot compute groups. In the
+            # source, a compiled function around it prevents that. Once inlined, it needs this mark.
             copy.attr["_grappler_do_not_remove"].b = True
         return copy
 

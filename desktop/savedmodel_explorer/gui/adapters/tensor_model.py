@@ -63,7 +63,7 @@ class TensorTableModel(QAbstractTableModel):
 
     def data(self, index: Index, role: int = 0) -> Any:
         ask_workers_to_pause()
-        if (column := index.column()) < 0:
+        if (column := index.column()) < 0:  # An invalid index has the column -1.
             return None
         row = self.rows[index.row()]
         if role == roles.DISPLAY:

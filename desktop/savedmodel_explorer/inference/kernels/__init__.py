@@ -1,4 +1,7 @@
-"""A kernel for each op that is computed. None touches a file, Python or the network."""
+"""A kernel for each op that is computed.
+
+None writes a file, runs a model's Python or uses the network. Only a model's assets can be read.
+"""
 
 from savedmodel_explorer.inference.kernels import (
     arithmetic,

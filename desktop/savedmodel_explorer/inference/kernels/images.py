@@ -61,6 +61,7 @@ def _cubic_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -
 
 
 def _area_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
+    """Weigh each input pixel by how much of it is covered. `half_pixel` has no effect here."""
     scale = _input_step(size, wanted, align_corners)
     starts = np.arange(wanted)[:, None] * scale
     # A pixel of the result may also cover a part of one more input pixel at each end.
