@@ -118,6 +118,7 @@ def graph_conversion(document: Document, converter: Converter) -> Conversion:
                 # This builds a network, so it waits until an obstacle needs the name of a layer.
                 if paths is None:
                     paths = _layer_paths(document)
+                # An inlined call that is in no layer goes by the layer of the ops in its frame.
                 path = paths.get(outermost) or paths.get(outermost.inlined)
                 if path:
                     layer: str | None = "/".join(path)

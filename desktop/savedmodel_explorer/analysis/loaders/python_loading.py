@@ -12,7 +12,7 @@ _PACKAGES = {"tfp": "tensorflow_probability", "tf_agents": "tf_agents", "tfgnn":
 def why_only_a_session(document: Document) -> str:
     """Say why tf.saved_model.load refuses an export that a session takes, or return "".
 
-    Python makes a function of each TensorFlow 1 signature, and cannot of these.
+    That loader turns each TensorFlow 1 signature into a function, which fails in the cases below.
     """
     is_from_tensorflow_2 = bool(document.objects.stored)
     if is_from_tensorflow_2:

@@ -120,7 +120,7 @@ class Outcome:
 
     @property
     def problems(self) -> list[ExplorerError]:
-        """The errors in reading the program's graph."""
+        """The errors in reading the program's graph. Damaged saved values raise instead."""
         return self.live.problems(Part.GRAPH)
 
     @property

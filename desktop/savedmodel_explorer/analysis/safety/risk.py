@@ -32,6 +32,7 @@ class When(StrEnum):
     LOAD = "load"
     CALL = "call"
     RELEASE = "release"
+    """When TensorFlow destroys one of the model's resources, such as a table."""
 
 
 class ScanVerdict(StrEnum):

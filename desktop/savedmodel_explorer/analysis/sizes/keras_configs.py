@@ -13,7 +13,7 @@ from savedmodel_explorer.model.keras.config import LayerConfig
 _LISTED_BYTES = 1024
 """A setting of at least this size gets an item of its own."""
 _HOLDING_LAYERS = ("layer", "backward_layer", "cell")
-"""The settings that hold a layer, whose own settings are counted instead."""
+"""The settings that hold a layer or a cell, and so get no item of their own."""
 
 
 def _every_config(config: LayerConfig) -> Iterator[LayerConfig]:
@@ -47,7 +47,7 @@ def config_settings(config: dict[str, Any]) -> Iterator[tuple[str, int]]:
 def metadata_settings(document: Document) -> Iterator[tuple[str, int, int]]:
     """Yield a name, a size and a node for each large setting in the Keras metadata.
 
-    A model's record repeats the settings of its layers.
+    A model's record repeats the settings of its layers, and those get "again in" in their names.
     """
     if not document.keras_metadata:
         return

@@ -76,18 +76,13 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
     graph = flat.graph
     claim = flat.names.claim
     new_keys = {key: key_name(flat.document, key) for key, _ in stored.values()}
-    file, keys, parts, restore, done, save, saved = (
-        claim(f"save/{name}")
-        for name in (
-            "Const",
-            "tensor_names",
-            "shape_and_slices",
-            "RestoreV2",
-            "restore_all",
-            "SaveV2",
-            "control_dependency",
-        )
-    )
+    file = claim("save/Const")
+    keys = claim("save/tensor_names")
+    parts = claim("save/shape_and_slices")
+    restore = claim("save/RestoreV2")
+    done = claim("save/restore_all")
+    save = claim("save/SaveV2")
+    saved = claim("save/control_dependency")
     types = [dtypes.base_dtype(step.attribute("dtype")) for step in stored]
     assigns, reads = [], []
     for position, (step, dtype) in enumerate(zip(stored, types, strict=True)):

@@ -59,7 +59,7 @@ class VocabularyPanel(Panel):
         self.sentence.setAccessibleName("A sentence to split into tokens")
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._split_sentence)
-        self.sentence.textChanged.connect(lambda: self._pause.start())
+        self.sentence.textChanged.connect(lambda _text: self._pause.start())
         self.sentence.returnPressed.connect(self._split_sentence)
         self.model = TokenModel(self)
         self.view = ListTable("Tokens", self.model)
@@ -165,6 +165,7 @@ class VocabularyPanel(Panel):
         work = partial(
             export_for_projector, self.document, self.vocabulary, folder, overwrite=False
         )
+        # The folder is the task's slot, so an export to another folder does not replace this one.
         session.tasks.start(
             folder,
             work,

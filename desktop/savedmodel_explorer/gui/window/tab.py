@@ -130,7 +130,8 @@ class Tab(QWidget):
         where = answer.document.location if isinstance(answer, Opened) else answer
         self.where = where if isinstance(where, Location) else None
         self._show(page)
-        if again := page.again():  # The first request may hold the document that this replaces.
+        # A reload's `read` refers to the old document, and would keep it from being freed.
+        if again := page.again():
             self.request = replace(self.request, read=again.read)
         if isinstance(answer, Opened) and answer.warning:
             self.said.emit(answer.warning, Tone.WARNING)

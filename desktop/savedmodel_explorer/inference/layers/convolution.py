@@ -55,6 +55,7 @@ def _convolution(
     groups: int = 1,
     depth_multiplier: int = 1,
 ) -> Value:
+    # The kernel's shape implies `filters`, `groups` and `depth_multiplier`, so they go unused.
     # The class's name ends in 1D, 2D or 3D.
     rank = int(run.kind[-2])
 

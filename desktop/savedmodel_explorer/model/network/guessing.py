@@ -158,8 +158,8 @@ def _is_cell(layer: Layer) -> bool:
         return "recurrent_kernel" in _shapes_by_base_name(layer)
     if not _CELL.fullmatch(layer.name):
         return False
-    ending = [layer.name, "recurrent_kernel"]
-    return any(weight.name.split("/")[-2:] == ending for weight in layer.own_weights)
+    scope_and_name = [layer.name, "recurrent_kernel"]
+    return any(weight.name.split("/")[-2:] == scope_and_name for weight in layer.own_weights)
 
 
 def _reverses(layer: Layer) -> bool:

@@ -72,6 +72,7 @@ class CheckpointObjects(StoredGraph):
         attributes = self._nodes[node].attributes
         keys: list[str] = []
         for attribute in attributes:
+            # The index interns its keys too, so each key is held in memory only once.
             keys += self.stored_under(intern(attribute.checkpoint_key))
         return keys
 

@@ -58,7 +58,10 @@ def _without_repeats(names: list[str]) -> list[str]:
 
 
 def _make_group_path(key: str) -> str:
-    """Return the path along the file's groups, which leads to a weight too."""
+    """Return the path along the file's groups, which leads to a weight too.
+
+    It starts as the tree's paths do: with a layer's name, or with "optimizer".
+    """
     path = key.removeprefix("model_weights/").replace("optimizer_weights/", "optimizer/")
     return "/".join(_without_repeats(path.split("/")))
 
@@ -130,6 +133,7 @@ class _Placer:
             innermost = stored_scopes[-1]
             is_cell = owner.layer.name not in (innermost, _strip_number(innermost))
             scopes = [innermost] if is_cell else []
+        # Keras 2 says depthwise_kernel where Keras 3 says kernel.
         # Some versions of SpectralNormalization say sn_u where Keras says vector_u.
         is_older_name = last in (f"depthwise_{role}", "sn_u")
         label = last if is_older_name else role
@@ -146,11 +150,11 @@ class _Placer:
         tied = self._find_tied_names(weights)
         for name, tensor in weights:
             *scopes, last = name.removesuffix(":0").split("/")
-            holder = (
-                layer
-                if name in tied
-                else self._find_holder(layer, scopes, own_scopes, layers_by_name)
-            )
+            if name in tied:
+                # The scopes in its name are those of the layer that made the variable.
+                holder = layer
+            else:
+                holder = self._find_holder(layer, scopes, own_scopes, layers_by_name)
             node = tree.add_weight(holder, last, tensor, _make_group_path(tensor.key))
             _, first = self._first_stored.setdefault(name, (tensor, node))
             if name in tied:
@@ -176,6 +180,7 @@ class _Placer:
             by_scope.setdefault(name.rpartition("/")[0], []).append((name, tensor))
         tied: set[str] = set()
         for scope, members in by_scope.items():
+            # Unrelated variables share a name that has no scope, such as Variable:0.
             if scope and self._were_stored_before(members):
                 tied.update(name for name, _ in members)
         return tied
