@@ -32,6 +32,7 @@ def run(options: Namespace) -> int:
     if options.json:
         terminal.print_json(vocabulary_json(answer))
     else:
+        # Only --find and --id can end in "No token matches". --text gets blocks of its own.
         is_lookup = options.find is not None or options.id is not None
         terminal.print_blocks(token_blocks(answer, is_lookup))
     return common.warn_of(answer.problems)

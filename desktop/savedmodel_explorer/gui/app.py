@@ -27,7 +27,7 @@ _INTERRUPTED_STATUS = 130
 
 
 def take_over(application: Application) -> None:
-    """Prepare the interpreter for a window whose workers are threads."""
+    """Set the icon, and prepare the interpreter for a window whose workers are threads."""
     application.setWindowIcon(theme.icon("app"))
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     collector().take_over()

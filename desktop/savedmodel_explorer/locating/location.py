@@ -56,7 +56,7 @@ class Location:
 
     @property
     def is_folder(self) -> bool:
-        """Whether `path` is a folder, which for a Keras model shows in its holding `file`."""
+        """Whether `path` is a folder. A Keras model is one if `file` lies directly in `path`."""
         holds_file = self.file is not None and self.file.parent == self.path
         return holds_file or self.kind == ModelKind.SAVED_MODEL or self.is_collection
 

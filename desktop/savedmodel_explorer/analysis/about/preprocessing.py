@@ -24,6 +24,7 @@ _SECOND_OPERAND_KEYS = ("y", "1", "x2")
 """A call stores its second operand under TensorFlow's keyword, its position or Keras's keyword."""
 _KEEPING_OPS = {*COPYING_OPS, "Cast", "Reshape", "ExpandDims", "Squeeze", "Transpose"}
 _KEEPING_LAYERS = ("Reshape", "Flatten", "Permute", "Dropout", "Identity", "GaussianNoise")
+"""The walk passes through these ops and layers without mentioning them."""
 _ACTIONS = {
     "Normalization": "normalizes it with a stored mean and variance",
     "TextVectorization": "splits the text into tokens",

@@ -35,7 +35,7 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
 
     if state := [value for value in stored.with_role(Role.OPTIMIZER, Role.METRIC) if value.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."
-        fix = ""
+        fix = ""  # An empty fix stands for the usual one of the finding's code.
         command = "model.save(path, include_optimizer=False)"
         if not context.document.saved_objects:
             fix = "Build the graph without its optimizer, restore the checkpoint, and export that."

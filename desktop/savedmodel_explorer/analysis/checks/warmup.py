@@ -59,6 +59,7 @@ def _first_fault(document: Document, data: bytes) -> str:
     except DecodeError:
         return f"record {done + 1} is no PredictionLog"
     except ValueError as damage:
+        # `records` words its error so that it completes this sentence.
         return f"record {done + 1} {damage}"
     return ""
 

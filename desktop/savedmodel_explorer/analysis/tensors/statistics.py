@@ -53,7 +53,10 @@ class Statistics:
 
 
 def as_real(values: Array) -> Array:
-    """Convert to float64, which holds every smaller type exactly."""
+    """Convert to float64, which holds every smaller type exactly.
+
+    A complex number becomes its magnitude.
+    """
     with np.errstate(all="ignore"):
         if values.dtype.kind == "c":
             magnitude: Array = np.abs(values.astype(np.complex128))
@@ -63,7 +66,10 @@ def as_real(values: Array) -> Array:
 
 
 def finite_range(block: Array) -> tuple[float, float] | None:
-    """Give bounds on the values of an inexact block, or None if any is NaN or Inf."""
+    """Give bounds on the values of an inexact block, or None if any is NaN or Inf.
+
+    For half-width floats and complex numbers, the bounds are on the magnitudes.
+    """
     if not block.size:
         return 0.0, 0.0
     # The size is tested first, since NumPy is slow to give a type's name.

@@ -60,6 +60,7 @@ class TimelinePanel(Panel):
         self.readout = Label(wrap=True)
         self.sentence.setFont(theme.font(bold=True))
         self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
+        # The items are in the order of `Measure`.
         self.measure.addItems(["Norm", "Largest value", "Change since the one before"])
         self._cells: dict[Measure, dict[str, Values]] = {measure: {} for measure in Measure}
         """The heatmap's rows for every measure, kept for when the user picks another."""

@@ -37,7 +37,7 @@ class State:
     """What lasts from one op to the next, for one call of a model."""
 
     assets: dict[bytes, Path] = field(default_factory=dict)
-    """Each asset's path, by the key that its tensor is fed. No other path can be read."""
+    """Each asset's path, by the key that the graph is fed instead. No other path can be read."""
     resources: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     """Remarks for the user. The dict serves as an ordered set."""

@@ -11,7 +11,6 @@ from savedmodel_explorer.model.keras.config import LayerSettings, as_dict, as_li
 from savedmodel_explorer.model.keras.text import has_stock_splitting, split_text
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
-from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
@@ -56,7 +55,7 @@ def lookup_layers(document: Document) -> Iterator[tuple[tuple[str, ...], Layer, 
         for path, layer in every_layer(network_of(document).model.layers):
             if layer.class_name in _LOOKUPS:
                 # A layer with no group, as in an .h5 file, gets a name that matches no asset.
-                group = graph.groups.get(layer.node or ROOT)
+                group = None if layer.node is None else graph.groups.get(layer.node)
                 yield path, layer, f"assets/{group}/vocabulary.txt"
 
 

@@ -15,6 +15,7 @@ class Span:
     bold: bool = False
     code: bool = False
     marked: bool = False
+    """Whether HTML highlights the text, to show that it differs from its counterpart."""
     link: object = None
     """The target that the window goes to on a click."""
     link_only: bool = False
