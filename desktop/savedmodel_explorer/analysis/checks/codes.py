@@ -195,6 +195,7 @@ class Code(StrEnum):
         "A graph in text form has a byte order mark or is UTF-16, which TensorFlow does not parse.",
         "Save the file as UTF-8 without a byte order mark.",
     )
+    # tf.saved_model.load turns each signature into a function, so it fails before any call.
     INPUT_NOT_FED = (
         "input-not-fed",
         Severity.ERROR,

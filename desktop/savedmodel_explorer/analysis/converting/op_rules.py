@@ -116,7 +116,9 @@ def _is_gelu(flow: Flow, step: Step) -> bool:
 
     That is the function of a float32 value over the root of 2.
     """
-    scaling = past_copies(step.inputs[0]).step if step.inputs else step
+    if not step.inputs:
+        return False
+    scaling = past_copies(step.inputs[0]).step
     if scaling.kind not in ("Mul", "RealDiv") or step.attribute("T") != "float32":
         return False
     for tensor in scaling.inputs:

@@ -152,7 +152,7 @@ def _hints(outcome: Outcome, crossed: list[ValuePair]) -> Iterator[Hint]:
         )
     if by_order:
         yield from _by_name_hint(outcome)
-    # In the older layout, a wrong count raises even with skip_mismatch.
+    # Where layers are paired by order, a wrong count raises even with skip_mismatch.
     if outcome.restore_fails and outcome.restored and not (by_order and outcome.refusal):
         text = "This loads the layers that fit, and leaves the others at their initial values:"
         yield Hint(text, "model.load_weights(path, skip_mismatch=True)")
@@ -184,7 +184,9 @@ def explain_load_weights(saved: Document, live: Document) -> Outcome:
     if name := file.proper_name:
         outcome.refusal = outcome.refusal or "Keras picks its reader by the suffix, which is wrong"
         outcome.hints.insert(0, Hint(f"Rename the file to {name}."))
-    complete = not outcome.initial
-    verdicts = (complete and not outcome.unused, complete, bool(outcome.restored))
+    existing_objects_matched = not outcome.initial
+    consumed = existing_objects_matched and not outcome.unused
+    nontrivial_match = bool(outcome.restored)
+    verdicts = (consumed, existing_objects_matched, nontrivial_match)
     outcome.assertions = dict(zip(ASSERTIONS, verdicts, strict=True))
     return outcome

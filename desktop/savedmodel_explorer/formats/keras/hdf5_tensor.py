@@ -103,11 +103,13 @@ class Hdf5Tensor(Tensor):
             raise damaged_hdf5(self.member.shown, f"{self.key} lies past its end")
 
     def blocks(self) -> Iterator[Array]:
+        # `blocks` must raise on a failed checksum, and a zip has one only for the whole member.
         self.member.verify()
         return super().blocks()
 
     @once
     def _strings(self) -> Array:
+        # `decode_hdf5` writes each string as one line of hexadecimal.
         lines = files.read_whole(self._decoded.file_of(self.facts.key)).splitlines()
         return object_array([bytes.fromhex(line.decode()) for line in lines]).reshape(self.shape)
 

@@ -139,7 +139,7 @@ def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
 
 def has_no_weights(kind: str) -> bool:
     """Say whether a built-in class never stores weights. Lookups may store their tables."""
-    may_store = _MAY_STORE_WEIGHTS.match(kind)
+    may_store = _MAY_STORE_WEIGHTS.fullmatch(kind)
     has_weights = kind in ATTENTION or weight_order(kind, {}) is not None
     return has_rule(kind) and not may_store and not has_weights
 

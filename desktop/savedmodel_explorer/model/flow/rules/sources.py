@@ -1,4 +1,7 @@
-"""Rules that cover the ops whose shapes come from attributes, or from the values of inputs."""
+"""Rules that cover the ops whose shapes come from attributes, or from the values of inputs.
+
+A rule may give "" as a dtype, since each output then takes the one that its op declares.
+"""
 
 import struct
 
