@@ -73,7 +73,7 @@ def _keep_inputs(ends: Any, kept: list[str]) -> Any:
     return ends if is_sole_end else [end for end in ends if end[0] in kept]
 
 
-def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
+def _cut_functional(model: LayerConfig, name: str, output_count: int) -> None:
     """End a Functional model at a layer's last used call, and keep only what that needs."""
     graph = CallGraph(model)
     stored = model.entry["config"]
@@ -95,10 +95,10 @@ def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
         del layer.entry.get("inbound_nodes", [])[len(needed) :]
     stored["layers"] = [graph.by_name[other].entry for other in order]
     stored["input_layers"] = _keep_inputs(stored["input_layers"], order)
-    stored["output_layers"] = [[name, last.call, position] for position in range(outputs)]
+    stored["output_layers"] = [[name, last.call, position] for position in range(output_count)]
 
 
-def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
+def _cut(entry: dict[str, Any], path: tuple[str, ...], output_count: int) -> None:
     """Make the layer at a path the end of a model's stored entry, which changes in place."""
     model = LayerConfig(entry)
     names = [layer.name for layer in model.layers]
@@ -107,12 +107,12 @@ def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
     inner = model.layers[names.index(path[0])]
     if len(path) > 1:
         before = declared_inputs(inner).keys()
-        _cut(inner.entry, path[1:], outputs)
+        _cut(inner.entry, path[1:], output_count)
         # `inner` remembers its layers from before the cut, so the entry is read anew.
         if len(inner.calls) > 1 or declared_inputs(LayerConfig(inner.entry)).keys() != before:
             raise RefusedEdit(f"the model {inner.name} is shared, or would lose an input")
     if model.is_functional:
-        _cut_functional(model, path[0], outputs)
+        _cut_functional(model, path[0], output_count)
     else:
         # The oldest files store the list of layers as the whole configuration.
         stored = entry["config"] if isinstance(entry["config"], list) else entry["config"]["layers"]
@@ -124,7 +124,10 @@ def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
 def _moves(
     old: LayerConfig, new: LayerConfig, old_prefix: str, new_prefix: str
 ) -> Iterator[tuple[str, str | None]]:
-    """Yield each group of a .keras file that may hold a layer, with its path in the copy."""
+    """Yield each group of a .keras file that may hold a layer, with its path in the copy.
+
+    The path is None for a layer that the copy leaves out.
+    """
     kept_by_name = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
     for layer, groups in expected_groups(old).items():
         for number, group in enumerate(groups):
@@ -165,8 +168,11 @@ def cut_keras_model(draft: Draft, name: str) -> str:
     else:
         moves = dict(_moves(old, new, old_prefix="", new_prefix=""))
         draft.moved_groups = moves | {"optimizer": None, "metrics": None}
+    inputs = {key: key for key in network.inputs}
     draft.calls = [
-        Correspondence(None, None, {key: key for key in network.inputs}, {}, "/".join(path))
+        Correspondence(
+            source_key=None, copy_key=None, inputs=inputs, outputs={}, layer="/".join(path)
+        )
     ]
     left_out = counted(len(old.layers) - len(new.layers), "layer")
     return f"The copy gives only what the layer {name} gives, which leaves out {left_out}."

@@ -116,7 +116,7 @@ def _errors(report: Report) -> list[Finding]:
 def _find_escaping_link(document: Document) -> Path | None:
     """Return a link to a file outside the model's folder, which a copy must not carry off.
 
-    The graph and the values are exempt, since they were verified as such.
+    The graph file and the files of tensors are exempt, since they were read as parts of a model.
     """
     verified = {document.graph_file, *(document.tensors.files if document.tensors else ())}
     folder, graph = document.location.folder, document.graph_file

@@ -34,6 +34,7 @@ REPEATED_OPS = 50_000
 LAYERS = 200_000
 LAYER_NESTING = 32
 TOKENS = 50_000_000
+"""The tokens of one vocabulary."""
 SEARCH_DEPTH = 6
 """The levels of folders that a search for models descends."""
 SEARCH_FOLDERS = 5_000

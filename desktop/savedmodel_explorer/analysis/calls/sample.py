@@ -19,7 +19,7 @@ from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
 
 _MASK_TYPES = ("bool", "int32", "int64", "float32")
-"""The dtypes in which a mask is filled with ones. warmup_file.py has a field for each."""
+"""The dtypes in which a mask is filled with ones. warmup_file.py can write ones only in these."""
 _SIDES = (1, 8, 32, 64, 224)
 """The sizes that are tried, in this order, for a free axis such as an image's height."""
 
@@ -135,7 +135,8 @@ def _fill_sparse_and_ragged(
 ) -> None:
     """Give each sparse or ragged argument one element.
 
-    Such an argument is several inputs, named x, x_1 and x_2.
+    Such an argument is several inputs, named x, x_1 and x_2. A sparse one has its indices, its
+    values and its dense shape. A ragged one has its values, and then its row splits.
     """
     by_key = {sample.key: sample for sample in inputs}
     for first in inputs:

@@ -131,7 +131,7 @@ def object_diagram(
         # A parent that the root does not reach is an orphan, such as folded bookkeeping.
         if builder.tree.chain(parent)[0] == ROOT:
             builder.add(parent)
-    # A leaf alone says little, so its siblings come with it.
+    # A leaf alone says little, so the picture grows from the nearest ancestor that has edges.
     nearest_first = reversed(chain[-_ANCESTORS:])
     start = next((node for node in nearest_first if builder.edges(node)), centre)
     builder.grow(start, _BOXES_AT_FIRST)

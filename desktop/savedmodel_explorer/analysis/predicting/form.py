@@ -51,6 +51,7 @@ def input_form(document: Document, signature: str | None) -> InputForm:
     """Describe each input of a signature, so that a person can fill it in."""
     call = any_call(graph_document(document), signature)
     fields = []
+    # Unlike `any_call`, `ends_of` finds the graph beside a checkpoint by itself.
     preprocessing = ends_of(document).preprocessing
     ids_input = input_for_ids(call)
     for sample in call.inputs:

@@ -52,6 +52,7 @@ class _Piece(Tensor):
             raise self.malformed("values that do not fill its shape") from None
 
     def _read(self, region: Region) -> Array:
+        # A scalar has the empty region, and indexing with () would give an item, not an array.
         return self._load()[as_slices(region)] if region else self._load()
 
     def blocks(self) -> Iterator[Array]:

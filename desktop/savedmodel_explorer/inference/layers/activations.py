@@ -48,6 +48,7 @@ ACTIVATIONS: dict[str, Function] = {
     "relu6": lambda x: np.clip(x, 0, 6),
     "leaky_relu": lambda x: arithmetic.leaky_relu(x, alpha=0.2),
     "elu": arithmetic.elu,
+    # With its default alpha of 1, CELU is the same function as ELU.
     "celu": arithmetic.elu,
     "selu": arithmetic.selu,
     "gelu": gelu,

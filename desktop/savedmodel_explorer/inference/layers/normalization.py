@@ -43,6 +43,7 @@ def _batch_normalization(
     mode: Literal[0] = 0,
     renorm: bool = False,
 ) -> Value:
+    # `renorm` is accepted and not used, since it changes only training.
     axes = _axes(x, axis)
     middle = _shaped_along(x, axes, run.weight("moving_mean", "running_mean"))
     # Keras 1's running_std holds the variance, despite its name.
@@ -129,6 +130,7 @@ def _normalization(
     middle = _shaped_along(x, axes, run.as_weight(np.asarray(mean, np.float32)))
     variance = _shaped_along(x, axes, run.as_weight(np.asarray(variance, np.float32)))
     spread = np.maximum(np.sqrt(variance), EPSILON)
+    # Keras 3 hands the mask on, and Keras 2 drops it.
     run.output_mask = run.mask if run.is_keras_3 else None
     if invert:
         return middle + run.floats(x) * spread

@@ -169,17 +169,17 @@ class Body:
                 value = self.definitions.defaults(kind).get(name)
         return None if value is None else plain(value)
 
-    def types_in(self, position: int, output: op_table.Argument) -> list[str]:
+    def types_in(self, position: int, port: op_table.Argument) -> list[str]:
         """List the type of each tensor that one input or output of an op stands for.
 
         An attribute may give a list of types, or one type that a second attribute repeats.
         """
-        chosen = self.attribute(position, output.type_attribute) if output.type_attribute else None
+        chosen = self.attribute(position, port.type_attribute) if port.type_attribute else None
         if isinstance(chosen, list):
             return [dtype if isinstance(dtype, str) else "" for dtype in chosen]
         if not isinstance(chosen, str):
-            chosen = dtypes.dtype_name(output.default_type) if output.default_type else ""
-        count = self.attribute(position, output.count_attribute) if output.count_attribute else 1
+            chosen = dtypes.dtype_name(port.default_type) if port.default_type else ""
+        count = self.attribute(position, port.count_attribute) if port.count_attribute else 1
         return [chosen] * min(count, MOST_OUTPUTS) if isinstance(count, int) else []
 
     def output_dtypes(self, position: int) -> list[str]:

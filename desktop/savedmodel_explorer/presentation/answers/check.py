@@ -30,7 +30,7 @@ _SUBJECT_KEYS = {
 
 
 def finding_json(finding: Finding, document: Document | None) -> Json:
-    """Describe a finding, and name the first thing of each kind that its evidence points at."""
+    """Describe a finding, and name its evidence's first ref of each kind in `_SUBJECT_KEYS`."""
     answer: Json = {
         "code": finding.code.value,
         "severity": finding.severity.value,
