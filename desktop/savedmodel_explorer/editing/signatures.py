@@ -177,6 +177,7 @@ def rename_input(draft: Draft, edit: Edit) -> str:
     """Rename an input in every signature that has it, and sort the arguments again to match."""
     meta = draft.meta()
     for bare in _rename_ports(draft, "inputs", edit):
+        # A TensorFlow 1 export has no functions to loop over, so it is spared this rule.
         if not _IDENTIFIER.fullmatch(edit.new) or keyword.iskeyword(edit.new):
             raise RefusedEdit(f"Python passes an input by keyword, and {edit.new} cannot be one")
         name = bare.concrete_function_name

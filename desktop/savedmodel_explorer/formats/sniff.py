@@ -27,6 +27,7 @@ _TFLITE_MAGIC_OFFSET = 4
 _SMALLEST_USER_BLOCK = 512
 """An HDF5 file may open with a block of other data, whose size is a power of two from this up."""
 _HDF5_OFFSETS_IN_HEAD = (0, 512, 1024, 2048)
+"""The offsets of an HDF5 signature that lie within the first `files.HEAD_BYTES` of a file."""
 _MSGPACK_MAP = re.compile(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w")
 """The start of a msgpack map whose first key is a short string."""
 _FIRST_TEXT_FIELD = re.compile(r"(?:\s|#[^\n]*\n)*([a-z_]+)\s*[:{<]")
@@ -241,7 +242,8 @@ def _kind_after_version(head: bytes, version: wire.WireField, second: wire.WireF
     # A SavedModel goes on with a meta graph, and ONNX with a producer name or a graph.
     if second.number == 2 and _is_meta_graph(head[second.payload : second.end]):
         return FileKind.SAVED_MODEL
-    return FileKind.ONNX if head[version.payload] in _ONNX_IR_VERSIONS else FileKind.UNKNOWN
+    first_version_byte = head[version.payload]  # A varint below 128 takes only one byte.
+    return FileKind.ONNX if first_version_byte in _ONNX_IR_VERSIONS else FileKind.UNKNOWN
 
 
 def _kind_by_first_field(number: int, content: bytes) -> FileKind:

@@ -41,6 +41,7 @@ def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
                 records.append(messages.AssetFileDef.FromString(packed.value))
             except DecodeError:
                 # A damaged record names no file, and the others are still worth listing.
+                # TensorFlow 1 has no asset objects, so nothing relies on the positions.
                 continue
     return [
         Asset(

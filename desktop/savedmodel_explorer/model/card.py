@@ -114,9 +114,10 @@ def card_of(document: Document) -> Card:
     file = document.keras_file
     if file and file.publisher == Publisher.TRANSFORMERS:
         return _make_transformers_card(file.card)
-    has_config = file or (document.meta and document.meta.object_graph_def.nodes)
+    has_object_graph = document.meta and document.meta.object_graph_def.nodes
     entry = as_dict(file.card) if file else {}
-    if not entry and has_config:
+    # Only these two kinds of model can have a Keras configuration at their root.
+    if not entry and (file or has_object_graph):
         entry = as_dict(document.objects.config(ROOT))
     class_name = str(entry.get("class_name", ""))
     settings = as_dict(entry.get("config"))

@@ -49,7 +49,7 @@ def _update_entry(entry: Entry) -> None:
         member.writer,
         "" if member.size is None else size_text(member.size),
         "  " + _health_text(report) if report else "",
-        surveyed.changes,
+        surveyed.changes,  # Only a repository's list has a column for this.
     )
     entry.icon = "folder"
     if member.state == VersionState.IGNORED:
@@ -133,10 +133,13 @@ class CollectionPage(Page):
             "folder",
             partial(folder_report, self._where),
             self._show_folder_findings,
-            lambda _: None,
+            failed=lambda _: None,  # The list is then shown without notices.
         )
         self.tasks.start(
-            self, lambda: survey.examine(rows), self._on_survey_ended, self._on_survey_ended
+            self,
+            lambda: survey.examine(rows),
+            done=self._on_survey_ended,
+            failed=self._on_survey_ended,
         )
 
     def _show_folder_findings(self, report: Report) -> None:

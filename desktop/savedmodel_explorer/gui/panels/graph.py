@@ -74,6 +74,7 @@ class GraphPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.failure: ExplorerError | None = None
+        """Why the last picture could not be drawn, which the self-test reports."""
         self.trail: list[View] = []
         """The views that the user stepped through to get here, ending with the one shown."""
         self._toggles: dict[object, dict[str, int]] = {}
@@ -91,7 +92,7 @@ class GraphPanel(Panel):
         self._has_layers = False
         self._keeps_to_objects = False
         """Whether the user chose Objects, so that a selected layer is drawn as an object too."""
-        self.overlay = picker("Colour the boxes by", lambda _: self._recolour(), 12)
+        self.overlay = picker("Colour the boxes by", lambda _: self._recolour(), width=12)
         # Activations are added after a prediction. They come last, so positions match `Overlay`.
         self.overlay.addItems([f"By {o}" for o in Overlay if o != Overlay.ACTIVATIONS])
         self.activation: ActivationView | None = None
@@ -107,7 +108,7 @@ class GraphPanel(Panel):
         if self.document.meta:
             # A subject with no signature and no function is the top-level graph.
             self._subjects.append(Subject())
-        self.choice = picker("What to draw", self._draw_choice, 12)
+        self.choice = picker("What to draw", self._draw_choice, width=12)
         self.plumbing = QCheckBox("Save and restore ops")
         self.plumbing.clicked.connect(lambda: self._redraw(self.trail))
         self._back_out_button = tool_button("Back out (Backspace)", self.back_out, "up")
