@@ -120,6 +120,7 @@ def models_below(top: Path) -> Search:
         # The top folder's own models are left to the caller.
         here = models_directly_in(folder, names) if depth else []
         if any(model.kind == ModelKind.SAVED_MODEL for model in here):
+            # The best model may be a checkpoint, if the SavedModel has lost its graph file.
             found.append(here[0])
             continue
         found += here

@@ -20,7 +20,10 @@ class BlockChange(NamedTuple):
     weights: int
     moved: int
     relative_difference: float | None
-    """The figure over the matrices that moved, or None if one changed its shape or went."""
+    """The figure over the matrices that moved, or over the other weights if no matrix did.
+
+    It is None if one of them changed its shape or went.
+    """
 
 
 def _group_by_layer(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
@@ -112,6 +115,6 @@ def block_changes(old: Document, changes: Sequence[Change]) -> list[BlockChange]
         matrices = [weight for weight in changed if len(weight.shape or ()) > 1]
         measured = matrices or changed
         # Every changed weight has a key, so `or ""` is only for mypy.
-        share = _combine_relative_differences([moved[weight.key or ""] for weight in measured])
-        blocks.append(BlockChange(name, len(own), len(changed), share))
+        relative = _combine_relative_differences([moved[weight.key or ""] for weight in measured])
+        blocks.append(BlockChange(name, len(own), len(changed), relative))
     return blocks

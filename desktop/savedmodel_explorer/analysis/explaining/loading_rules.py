@@ -246,7 +246,7 @@ def _explain_bad_data(facts: Facts, match: re.Match[str]) -> Cause:
         return cause
     if not facts.document or not facts.document.tensors:
         return contradicted(f"{facts.what} without stored values")
-    is_about_values = re.match("Read less|Checksum", match.group())
+    is_about_values = match.group().startswith(("Read less bytes", "Checksum does not match"))
     if not is_about_values:
         prefix = facts.location.shown_path
         message = f"The index is sound. The program must name {prefix}, and no file of it."

@@ -31,6 +31,7 @@ def _transformers_code(document: Document) -> str:
 def _preset_code(document: Document) -> str:
     folder = document.location.shown_path
     task = _TASKS.search(card_of(document).architecture)
+    # A preset without a task.json holds only a backbone.
     if TASK not in document.members:
         kind = "Backbone"
     elif task:

@@ -60,7 +60,7 @@ def _write_npy(tensor: Tensor, stream: IO[bytes]) -> None:
 
 
 def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
-    """Write a row for each run along the last axis."""
+    """Write a row for each run along the last axis, except that a vector becomes one column."""
     width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
     column = 0
     for block in tensor.blocks():
@@ -156,6 +156,7 @@ def export_from(document: Document, key: str | None, path: Path, overwrite: bool
         chosen = [tensor for tensor in all_tensors(document) if tensor.key in keys]
     elif key is None:
         stored = all_tensors(document)
+        # Only TensorFlow can decode a variant, so one would make `export` refuse them all.
         chosen = [
             tensor for tensor in stored if tensor.key != GRAPH_KEY and tensor.dtype != "variant"
         ]

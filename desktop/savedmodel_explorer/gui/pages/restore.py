@@ -14,7 +14,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
 
 _ICONS = (Tone.ERROR, Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
-"""The icon for each group of an outcome, in their order."""
+"""The icon for each of `Outcome.groups`, which run from the clashes to the restored values."""
 _LARGEST_OPEN_GROUP = 100
 
 

@@ -32,6 +32,7 @@ class ChangeBanner(QWidget):
             tasks.start(self, work, self._offer_reload, self._session.complain, quiet=True)
 
     def _offer_reload(self, changed: bool) -> None:
+        # A direct call of `look` can come after the offer, and a widget takes only one layout.
         was_offered = not self._timer.isActive()
         if changed and not was_offered:
             self._timer.stop()

@@ -108,6 +108,7 @@ def ask_to_save(
     dialog.selectFile(re.sub(_UNSAFE_IN_NAME, "_", name)[:_LONGEST_NAME])
     # The window's thread does not touch the disk, so a task looks whether the file exists.
     disk_checks = Tasks()
+    # The lambda keeps the tasks alive as long as the owner, which a bound method would not.
     owner.destroyed.connect(lambda: disk_checks.close())
 
     def selected(text: str) -> None:

@@ -30,9 +30,9 @@ for _name, _function in _TRANSFORMS.items():
         KERNELS[_name + _ending] = partial(_transform, _function, _rank)
 
 
-def periodic_window(length: int, floor: float = 0.5) -> Value:
-    """Return a raised cosine whose mean is `floor`: 0.5 for Hann's window, 0.54 for Hamming's."""
-    return floor - (1 - floor) * np.cos(2 * np.pi * np.arange(length) / length)
+def periodic_window(length: int, mean: float = 0.5) -> Value:
+    """Return a raised cosine with this mean: 0.5 for Hann's window, 0.54 for Hamming's."""
+    return mean - (1 - mean) * np.cos(2 * np.pi * np.arange(length) / length)
 
 
 @kernel("AudioSpectrogram")

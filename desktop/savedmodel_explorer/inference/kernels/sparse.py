@@ -120,7 +120,10 @@ def _ragged_gather(*inputs: Value) -> Value:
 
 
 def _ragged_indices(levels: list[Value], outer: int) -> Value:
-    """Give the index of each value. Each level has the row of each of its entries."""
+    """Return the coordinates of each value in a ragged tensor that has `outer` rows.
+
+    Each level, outermost first, says to which row of the level above each of its entries belongs.
+    """
     indices = np.arange(outer)[:, None]
     for rows in levels:
         indices = np.column_stack([indices[rows], positions_in_rows(rows)])

@@ -88,6 +88,7 @@ def _item(x: Value, key: Any) -> Value:
         if as_dict(part).get("class_name") == "__ellipsis__":
             return ...
         if isinstance(part, dict):
+            # Keras 3 puts a slice's ends under "config", and Keras 2 stores them bare.
             ends = as_dict(part.get("config")) or part
             return slice(ends["start"], ends["stop"], ends["step"])
         if np.ndim(part):
@@ -136,6 +137,7 @@ def _resize(
     fill_mode: Any = None,
     fill_value: Any = None,
 ) -> Value:
+    """Resize images. Keras 3 always stores the fill, but uses it only to pad, which is refused."""
     return images.resize(x, size, method, antialias)
 
 

@@ -73,6 +73,7 @@ class Reach:
                     if source not in waiting:
                         waiting.add(source)
                         pending.append(source)
+        # Every name that the graph lacks leads to this position, which is no real op.
         masks.pop(body.absent, None)
         return {position: mask for position, mask in sorted(masks.items()) if mask}
 
