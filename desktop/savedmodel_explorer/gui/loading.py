@@ -136,6 +136,7 @@ def model_request(
     """Make the request that opens a model, or lists a folder of models.
 
     The selection comes from `bookmark` if that is given, and otherwise from `select`.
+    With `raw`, the tree of every stored edge is prepared too, for the Raw Graph setting.
     """
 
     def read() -> object:

@@ -117,6 +117,7 @@ class Program:
         self._read_counts = Counter(source for step in computed for source, _ in step.inputs)
         self._read_counts.update(step for step, _ in results)
         self.length = len(self._top.members)
+        """The number of steps for a progress bar, with each TensorFlow 1 loop counted as one."""
 
     def run(
         self, feeds: Mapping[Tensor, Value], state: State, watch: Watcher | None = None
@@ -183,7 +184,7 @@ class Program:
         ]
         # The back edges are dead in the first round, so each Merge takes the value of its Enter.
         values.update(dict.fromkeys(back_edges, None))
-        exits: Values = dict.fromkeys(loop.routing_steps("Exit"), None)
+        exit_steps = loop.routing_steps("Exit")
         skipped: set[Step] = set()
         while True:
             jobs.step()
@@ -192,7 +193,7 @@ class Program:
                     self._run_loop(member, values, state)
                 elif not member.closes_loop and member not in skipped:
                     values[member] = self._run_step(member, values, state)
-            exits = {step: found or values[step] for step, found in exits.items()}
+            exits = {step: values[step] for step in exit_steps}
             sent_back = {step: self._run_step(step, values, state) for step in back_edges}
             # A live Exit marks the last round, in which a back edge that is fed by a constant
             # Enter is still alive. In a loop on a dead branch, no Exit and no back edge lives.

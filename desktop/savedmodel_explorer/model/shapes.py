@@ -26,7 +26,7 @@ class TensorType(NamedTuple):
     element: "TensorType | None" = None
     """For a variable's handle or a list of tensors, the type of what it holds."""
     is_unwritten: bool = False
-    """True for the element of a list that is still empty, so any that is written may say more."""
+    """True for the element of a list that is still empty, whose first item will tell its shape."""
 
     @property
     def text(self) -> str:

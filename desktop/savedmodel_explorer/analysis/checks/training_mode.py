@@ -42,10 +42,11 @@ def _is_suspect(op: Op) -> bool:
 
 def _is_variance(step: Step) -> bool:
     """Say whether a step squares the distance of a tensor from its own mean."""
+    if step.kind != "SquaredDifference":
+        return False
     operands = [past_copies(tensor) for tensor in step.inputs]
     means = (source for source, _ in operands if source.kind == "Mean" and source.inputs)
-    is_centred = any(past_copies(mean.inputs[0]) in operands for mean in means)
-    return step.kind == "SquaredDifference" and is_centred
+    return any(past_copies(mean.inputs[0]) in operands for mean in means)
 
 
 def _is_layer_normalization(norm: Step) -> bool:
@@ -141,7 +142,10 @@ class _TrainingJudge:
         return False
 
     def is_switchable(self, step: Step) -> bool:
-        """Say whether a step is under a condition that the caller sets, as a learning phase is."""
+        """Say whether a step is in any branch, or is selected by an input such as a learning phase.
+
+        The condition of a branch is not examined.
+        """
         callers = list(breadth_first([step], self._callers))
         if any(caller.kind in BRANCH_OPS for caller in callers):
             return True

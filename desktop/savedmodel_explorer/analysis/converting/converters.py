@@ -19,8 +19,8 @@ def _tflite_call(document: Document) -> str:
     lines = ["import tensorflow as tf"]
     if document.has_keras_config:
         lines += ["import keras", f"keras.models.load_model({path!r}).export('exported')"]
-        path = "exported"
-    if not document.is_saved_model and (flow := main_flow(document)):
+        source = "tf.lite.TFLiteConverter.from_saved_model('exported')"
+    elif not document.is_saved_model and (flow := main_flow(document)):
         inputs = [op_output.op.name for op_output in flow.entry.inputs.values()]
         outputs = [op_output.op.name for op_output in flow.entry.outputs.values()]
         arguments = ", ".join(map(repr, (path, inputs, outputs)))

@@ -181,13 +181,15 @@ class Dataflow:
         """
         document = self._old.document
         graph, tree = document.objects, document.tree
-        shown = set(tree.order[: tree.reached_by_edges])
-        is_called = graph.child(ROOT, "__call__") is not None and graph.config(ROOT) is not None
+        reached = set(tree.order[: tree.reached_by_edges])
+        has_model_call = (
+            graph.child(ROOT, "__call__") is not None and graph.config(ROOT) is not None
+        )
         for node, other in self._pairs.items():
-            if node in shown and graph.info(node).kind in (ObjectKind.FUNCTION, ObjectKind.TRACE):
+            if node in reached and graph.info(node).kind in (ObjectKind.FUNCTION, ObjectKind.TRACE):
                 holder = tree.parent[node]
                 in_layer = holder != ROOT and graph.info(holder).kind == ObjectKind.LAYER
-                if not (is_called and in_layer and tree.edge_name[node] == "__call__"):
+                if not (has_model_call and in_layer and tree.edge_name[node] == "__call__"):
                     yield node, other
 
     def _compare_functions(self) -> None:

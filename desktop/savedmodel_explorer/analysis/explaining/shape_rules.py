@@ -25,7 +25,10 @@ Keras 3 blames a layer far from the input, and gives the array's own shape only 
 _ONE_SIZE = re.compile(r"\d{1,18}|None|\?")
 """Matches the size of one axis, known or not. Up to 18 digits fit in an int64."""
 _VARIABLE_NAME = re.compile(r"variable ' ?([^']+?)(:0)?'")
-"""Matches a quoted variable, and captures its name without the ":0"."""
+"""Matches a quoted variable, and captures its name without the ":0".
+
+TensorFlow puts a space after the opening quote.
+"""
 _PREDICT_BATCH = 32
 """The size of the batches into which predict() cuts an array along its first axis."""
 

@@ -88,7 +88,9 @@ class Toolbar(QWidget):
         members = checkpoints_of(document)
         if len(members) < 2:
             return None
-        box = picker("Checkpoint", lambda index: self.switched.emit(members[index].location), 22)
+        box = picker(
+            "Checkpoint", lambda index: self.switched.emit(members[index].location), width=22
+        )
         for member in members:
             box.addItem(printable(f"{member.name} (latest)" if member.is_latest else member.name))
         paths = [member.location.path for member in members]

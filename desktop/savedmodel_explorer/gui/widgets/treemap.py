@@ -126,7 +126,7 @@ class Treemap(QWidget):
                 painter.drawRect(area.adjusted(1, 1, -2, -2))
         painter.setFont(theme.font(bold=True))
         for area, title in self._titles:
-            self._write(painter, area, title, keep_end=False)
+            self._write(painter, area, title, elide_middle=False)
         painter.end()
 
     def _label_tile(
@@ -140,12 +140,15 @@ class Treemap(QWidget):
             for position, text in enumerate(texts[:lines_that_fit]):
                 top = area.y() + _VERTICAL_MARGIN + position * line_height
                 self._write(
-                    painter, QRectF(area.x(), top, area.width(), line_height), text, keep_end=True
+                    painter,
+                    QRectF(area.x(), top, area.width(), line_height),
+                    text,
+                    elide_middle=True,
                 )
 
-    def _write(self, painter: QPainter, area: QRectF, text: str, keep_end: bool) -> None:
+    def _write(self, painter: QPainter, area: QRectF, text: str, elide_middle: bool) -> None:
         area = area.adjusted(_LEFT_MARGIN, 0, -_RIGHT_MARGIN, 0)
-        mode = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
+        mode = Qt.TextElideMode.ElideMiddle if elide_middle else Qt.TextElideMode.ElideRight
         ending = printable(text[-_LONGEST_TEXT:])
         fitted = painter.fontMetrics().elidedText(ending, mode, int(area.width()))
         painter.setPen(theme.colour("text"))

@@ -18,6 +18,7 @@ def network_with_steps(document: Document) -> Network:
     from savedmodel_explorer.model.network.building import build_network
 
     network = network_of(document)
+    # A network that its configuration describes fully is built without following the flow.
     has_steps = any(layer.tensors for layer in network.model.layers)
     return network if has_steps else build_network(document, {}, needs_steps=True)
 

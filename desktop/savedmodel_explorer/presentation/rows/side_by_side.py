@@ -26,7 +26,8 @@ def mark_differences(
     """Colour the fields that differ between two outlines, and expand the entries above them.
 
     Return both outlines as lists, and whether they differ. Entries are paired by name, and
-    those that share a name are paired in order.
+    those that share a name are paired in order. An entry that only one side has counts as a
+    difference, but is not coloured.
     """
     old_entries, new_entries = list(old), list(new)
     unpaired: dict[str, list[Entry]] = defaultdict(list)
