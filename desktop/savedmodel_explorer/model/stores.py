@@ -83,6 +83,7 @@ def open_store(
         if is_export
         else "Copy the .index file that belongs with the data files."
     )
+    # The error names the index, or the folder that should hold it if that is missing too.
     lost = index_path(prefix) if os.path.isdir(prefix.parent) else prefix.parent
     is_named_like_a_file = bool(lost.suffix)
     cause = "is missing" if is_named_like_a_file else "(the folder of weights) is missing"

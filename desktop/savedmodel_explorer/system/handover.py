@@ -1,6 +1,7 @@
 """Hand a second launch's paths to the window that runs with the same settings folder.
 
-The socket is local. Only this user can read its address, and the key that both sides must prove.
+The socket is local, and each side must prove that it has the key. The address and the key are in
+a file that only this user can read.
 """
 
 import json

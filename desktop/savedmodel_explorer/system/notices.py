@@ -32,6 +32,7 @@ def required() -> list[metadata.Distribution]:
             continue
         if distribution.name not in packages and distribution.name != _NEVER_USED:
             packages[distribution.name] = distribution
+            # A requirement with this marker belongs to an optional extra.
             lines = (line for line in distribution.requires or () if "extra ==" not in line)
             pending.extend(_END_OF_PACKAGE_NAME.split(line)[0] for line in lines)
     return [packages[name] for name in sorted(packages, key=str.lower) if name != NAME]

@@ -212,6 +212,7 @@ def _python_in_a_session(call: Call, why: str) -> str:
     folder, unpack = _locate_on_disk(call)
     signature = call.signature
     feeds = {signature.inputs[sample.key].name: sample for sample in call.inputs}
+    # An output that is made of several tensors has no name, so each of its parts is fetched.
     fetches = {key: port.name or port.tensor_names for key, port in signature.outputs.items()}
     lines = [
         "import tensorflow.compat.v1 as tf",
@@ -252,7 +253,8 @@ def python(call: Call) -> str:
             }
             # A loaded signature takes a sparse input as three dense arguments.
             values |= {f"{key}_{part}": code for part, code in parts.items()}
-    packages = set(map(package_of, foreign_types(document)))
+    # Importing a package registers its types. The package of an unknown type is "".
+    packages = set(map(package_of, foreign_types(document))) - {""}
     # Only a choice among meta graphs needs tags.
     tags = f", tags={document.tags!r}" if len(document.model.meta_graphs) > 1 else ""
     # Without Keras 2, loading an optimizer's slot variables fails for lack of `add_slot`.
@@ -262,7 +264,7 @@ def python(call: Call) -> str:
         "",
         *_preparing_lines(call),
         *unpack,
-        *(f"import {name}" for name in sorted(packages) if name),
+        *(f"import {name}" for name in sorted(packages)),
         *keras_note,
         f"model = tf.saved_model.load({folder!r}{tags})",
         "inputs = {",

@@ -14,9 +14,7 @@ from savedmodel_explorer.analysis.keras_releases.objections import (
 from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.keras.config import (
-    as_dict,
-)
+from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
 
@@ -27,7 +25,8 @@ _LAYER_EDGE = re.compile(r"layer-\d+")
 def can_drop_arguments(file: KerasFile) -> bool:
     """Say whether a file is of a kind that leaving out spare arguments can mend.
 
-    Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of them.
+    An archive of Keras 2 is not: Keras 3 refuses it for other reasons too, and Keras 2 needs
+    some of those arguments.
     """
     is_from_keras_3 = file.form == KerasForm.ARCHIVE and file.version.startswith("3")
     return is_from_keras_3 or file.form == KerasForm.HDF5
@@ -81,7 +80,8 @@ def keras_objections(document: Document, release: KerasRelease) -> list[Objectio
 
 def _find_objections(document: Document, release: KerasRelease) -> list[Objection]:
     if not (file := document.keras_file):
-        # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
+        # An export's layers are rebuilt from their traces, so of its configuration only the
+        # settings that the model was compiled with are judged.
         config = as_dict(document.objects.config(ROOT))
         training = {"training_config": config.get("training_config")}
         return [*Judge(release, is_legacy=True).objections(training), *_untraced_layers(document)]
@@ -96,6 +96,7 @@ def _find_objections(document: Document, release: KerasRelease) -> list[Objectio
     if npz_name in file.members and h5_name not in file.members:
         objections.append(Objection("it does not read weights in the npz form"))
     if file.has_backslashes:
+        # `edit --fix` mends this by turning the backslashes into slashes.
         objections.append(Objection("its weights have Windows names", Remedy.DROP))
     is_older = any(group.startswith("_layer_checkpoint") for group in file.groups)
     if is_older and release.generation == 3:

@@ -96,7 +96,10 @@ class Diagram:
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
     sideways: bool = False
-    """Left to right, with a label on each arrow; else downwards, with one for each source."""
+    """Whether it runs from left to right, with labels at the arrows' right ends.
+
+    Otherwise it runs downwards, with labels at their upper ends.
+    """
 
 
 def is_open_after_toggles(box_id: str, toggled: Mapping[str, int], open_at_first: bool) -> bool:

@@ -111,6 +111,7 @@ class _Units:
     def _owner_path(self, function: str) -> str:
         """Return the path of the object whose method a function is, or "" if there is none."""
         owners = relations.owners_of(self._document, function)
+        # The tidy tree leaves out methods such as call_and_return_conditional_losses.
         path = _METHOD.sub("", self._document.raw_tree.path(owners[0])) if owners else ""
         # A signature hangs under "signatures", which is a mere table and no part of the model.
         return "" if path == "signatures" else path

@@ -27,7 +27,9 @@ class KerasObjects(BuiltObjects):
         self.groups: dict[int, str] = {}
         """The path of each layer's group, where it has one in a file of numbered weights."""
         self.tied: dict[int, int] = {}
+        """A map from each node that stores a weight once more to that weight's node."""
         self.placed_by_name: set[int] = set()
+        """The layers whose weights went to their inner layers by name, and not by order."""
         self.paths = {ROOT: ""}
         """The path of each layer or scope, ending in a slash. A very long one loses its start."""
         self.nodes[ROOT].info = ObjectInfo(ObjectKind.OBJECT)
@@ -53,7 +55,8 @@ class KerasObjects(BuiltObjects):
     def _add_wrapped(self, holder: int, attribute: str, layer: LayerConfig) -> int:
         """Return a wrapped layer's node. It goes by its attribute if another layer has its name."""
         name = layer.name or "layer"
-        # Keras gives this mark to a layer that it writes more than once.
+        # Keras gives this mark to a layer that it writes more than once. A child of the same
+        # name is then taken to be that layer, and its node is used again.
         is_shared = "shared_object_id" in layer.entry
         is_taken = name in self.nodes[holder].children and not is_shared
         return self.below(holder, attribute if is_taken else name)

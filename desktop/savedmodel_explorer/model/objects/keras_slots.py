@@ -23,6 +23,7 @@ _MOST_WORDS = 32
 
 def _list_slot_runs(optimizer: LayerConfig) -> _Runs:
     settings = optimizer.settings
+    # A registered class is stored as "package>Class".
     match optimizer.class_name.rpartition(">")[2]:
         case "Adam" | "AdamW" | "Nadam" | "Lamb":
             runs: _Runs = [("momentum", "velocity")]
