@@ -60,7 +60,8 @@ def has_repair(document: Document, finding: Finding) -> bool:
 
 
 def edit_for(document: Document, finding: Finding) -> Edit | None:
-    """Return the edit that a finding's Fix button asks for."""
+    """Return the edit that a finding's "Mend a copy…" link asks for, if it has one."""
+    # This edit discards state that training needs, so it is offered but is no sure repair.
     if finding.code == Code.TRAINING_STATE:
         return Edit(EditKind.STRIP_TRAINING_STATE)
     return Edit(EditKind.FIX_ONLY, finding.code) if has_repair(document, finding) else None

@@ -200,7 +200,8 @@ def _is_rnn_state(tree: SpanningTree, node: int, info: ObjectInfo) -> bool:
 def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
     if key == _LORA_RANK:
         return Role.STATE
-    if not document.objects.stored and not document.objects.has_layers:
+    is_tree_of_name_scopes = not document.objects.stored and not document.objects.has_layers
+    if is_tree_of_name_scopes:
         if info.kind == ObjectKind.CONSTANT:
             is_float_array = bool(info.shape) and dtypes.is_inexact(info.dtype)
             is_weight = is_float_array and info.name not in _idle_ops(document)

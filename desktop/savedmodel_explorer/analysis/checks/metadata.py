@@ -61,6 +61,14 @@ def _debug_info_is_stale(document: Document) -> bool:
     return any(functions) and functions.isdisjoint(computation.positions)
 
 
+def _finding(context: Context, part: Part, effect: str, misfits: list[Evidence]) -> Finding:
+    path = context.document.location.path / part
+    damage = context.document.damage(part)
+    cause = damage.cause if damage else "describes another model"
+    evidence = [*context.about_files([path]), *misfits]
+    return Finding(Code.STALE_METADATA, f"{path.name} {cause}, so {effect}.", evidence)
+
+
 def stale_metadata(context: Context) -> Iterator[Finding]:
     """Report Keras metadata that is damaged or another model's, and another's debug info."""
     document = context.document
@@ -68,17 +76,10 @@ def stale_metadata(context: Context) -> Iterator[Finding]:
         return
     misfits = list(_keras_misfits(document))
     stale_debug_info = _debug_info_is_stale(document)
-    for name, stale, effect in (
-        (Part.KERAS_METADATA, bool(misfits), "Keras's load_model will fail"),
-        (Part.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
-    ):
-        problem = document.damage(name)
-        path = document.location.path / name
-        # Other checks report an LFS pointer, and debug info that is damaged.
-        is_damaged = problem and problem.code != "lfs-pointer" and name != Part.DEBUG_INFO
-        if stale or is_damaged:
-            cause = problem.cause if problem else "describes another model"
-            evidence = context.about_files([path])
-            if name == Part.KERAS_METADATA:
-                evidence += misfits
-            yield Finding(Code.STALE_METADATA, f"{path.name} {cause}, so {effect}.", evidence)
+    damage = document.damage(Part.KERAS_METADATA)
+    # One code covers all Keras metadata that does not fit the graph, even if it cannot be decoded.
+    # Other checks report an LFS pointer, and debug info that is damaged.
+    if misfits or (damage and damage.code != "lfs-pointer"):
+        yield _finding(context, Part.KERAS_METADATA, "Keras's load_model will fail", misfits)
+    if stale_debug_info:
+        yield _finding(context, Part.DEBUG_INFO, "its source lines are wrong", [])

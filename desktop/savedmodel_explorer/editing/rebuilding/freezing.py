@@ -80,7 +80,8 @@ class _Freezer:
                     pending.append((op, taken))
             if not pending:
                 return
-            # A function is rewritten once, so its call waits until all its inputs are known.
+            # A function is rewritten once, so calls wait for the other ops, and then go one by one.
+            # If a call gains a frozen input after its turn, `_freeze_function` refuses the edit.
             ready = [(op, taken) for op, taken in pending if not _callees(op)]
             if not ready:
                 ready = [pending[0]]
@@ -123,6 +124,7 @@ class _Freezer:
                 Taxis=dtype_number("int32"),
             )
             op.attr["batch_dims"].i = batch
+            # ResourceGather picks along the first axis after the batch axes. GatherV2 must be told.
             axis = constant(f"{op.name}/frozen_axis", np.array(batch, np.int32))
             ops.append(axis)
             # Waiting for the indices puts the axis in the same loop as the gather.
@@ -174,6 +176,7 @@ class _Freezer:
             return self._done[name].results
         function = self.functions[name]
         results: _TypesByIndex = {}
+        # This is recorded before the body is rewritten, so that a recursive call ends here.
         self._done[name] = _FrozenFunction(arguments, results)
         frozen: Frozen = {}
         for position, dtype in arguments.items():

@@ -81,7 +81,7 @@ class ProblemsPanel(QWidget):
         if editor := self.runtime.lineEdit():
             editor.returnPressed.connect(lambda: self.set_runtime(self.runtime.currentText()))
         self.converter = basics.picker(
-            "The converter that must take the model", self._set_converter, 16
+            "The converter that must take the model", self._set_converter, width=16
         )
         self.converter.addItems(
             ["No conversion", *(f"Converts to {title}?" for title in TITLES.values())]
@@ -152,6 +152,7 @@ class ProblemsPanel(QWidget):
         self._state.say(self._session.check_state)
         if not report or report == self._shown:
             return
+        # The findings are sorted by severity.
         worst = report.findings[0].severity if report.findings else Tone.GOOD
         self._shown = report
         before = self.view.current_entry()

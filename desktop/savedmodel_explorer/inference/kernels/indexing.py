@@ -307,6 +307,7 @@ def by_segment(name: str, x: Value, segments: Value, count: int, empty: Any = No
 
 
 def _sorted_segments(name: str, x: Value, segments: Value) -> Value:
+    # The 0 in front also refuses a negative first segment.
     require((np.diff(segments, prepend=0) >= 0).all(), "its segments are not in order")
     count = int(segments.max(initial=-1)) + 1
     return by_segment(name, x, segments, count, empty=1 if name == "Prod" else 0)

@@ -106,11 +106,12 @@ def convolve(x: Value, kernel: Value, window: Window) -> Value:
 
 
 def convolve_depthwise(x: Value, kernel: Value, window: Window) -> Value:
-    """Convolve each channel by itself, with each of its own filters."""
+    """Convolve each channel by itself, with each of its own filters, over up to three axes."""
     channels, copies = kernel.shape[-2:]
     require(
         x.shape[-1] == channels, f"its kernel takes {channels} channels, and is given {x.shape[-1]}"
     )
+    # Each channel is repeated once for each of its filters, so that the two pair up one to one.
     view = patches(np.repeat(x, copies, -1) if copies > 1 else x, window)
     axes = "ijk"[: len(window.sizes)]
     return np.einsum(f"...{axes}c,{axes}c->...c", view, kernel.reshape(*window.sizes, -1))

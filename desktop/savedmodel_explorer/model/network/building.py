@@ -247,6 +247,7 @@ class _Builder:
             return
         network.outputs = self._ports.outputs
         network.signature = self._ports.flow.entry.key
+        # A sole output may have another name in the configuration, so it takes the flow's key.
         if len(model.results) == len(network.outputs) == 1:
             model.results = dict(zip(network.outputs, model.results.values(), strict=True))
 
@@ -267,6 +268,7 @@ class _Builder:
                 layer.is_uncounted = True
 
     def _add_cost_at_default_size(self) -> None:
+        """Measure at the first usual input size that fits, and keep that if it gives any cost."""
         if self.network.problems or self.network.closed_ops:
             return
         for inputs in candidate_sizes(self.network.inputs):
@@ -282,6 +284,7 @@ class _Builder:
 
 def _closed_ops(flow: Flow) -> list[str]:
     """List the kinds of custom or compiled op in a flow, whose work cannot be seen."""
+    # A step's kind may also be a function's name or a stand-in, and neither is a custom op.
     functions = flow.inliner.view.computation.positions
     kinds = {step.kind for step in flow.every_step} - functions.keys() - {ARGUMENT, ABSENT}
     return sorted(

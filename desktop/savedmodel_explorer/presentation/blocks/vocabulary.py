@@ -72,7 +72,10 @@ def sentence_blocks(tokens: Sequence[tuple[str, int | None]], position: int) -> 
 
 
 def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
-    """List the vocabularies, and then a sentence's tokens and the matches for a token."""
+    """List the vocabularies, and then a sentence's tokens and the matches for a token.
+
+    `was_asked` says that a token or an id was looked up, so that finding none is worth a sentence.
+    """
     blocks = vocabularies_table(answer.sizes)
     if not blocks:
         return [
