@@ -103,6 +103,7 @@ def _describe_classes(document: Document) -> str:
         return f"labels {listed((shorten(name, _LONGEST_LABEL) for name in names), _MOST_LABELS)}"
     if not _is_classifier(document):
         return ""
+    # Names that fit the outputs were returned above, so any that are found here do not.
     unfit = labels_of(document)
     if unfit and unfit.source:
         return f"{unfit.source.name} has {counted(len(unfit.names), 'name')}, which does not fit"
@@ -115,7 +116,8 @@ def _describe_classes(document: Document) -> str:
 def about_sentence(document: Document) -> str:
     """Return a line such as "DistilBERT classifier: 6 blocks, 12 heads; labels NO, YES"."""
     facts = about(document)
-    if facts.card.publisher:
+    is_pretrained = bool(facts.card.publisher)
+    if is_pretrained:
         title, sizes = _pretrained_title(facts.card), list(_describe_sizes(facts.card))
     elif "XlaCallModule" in document.declared_ops:
         title, sizes = "JAX export", ["its computation is StableHLO, which is not read"]

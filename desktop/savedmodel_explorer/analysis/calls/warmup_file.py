@@ -14,6 +14,7 @@ from savedmodel_explorer.schema import messages
 
 def warmup_record(call: Call) -> bytes:
     """Serialize a sample call as one framed PredictionLog."""
+    # A sample call leaves out the sparse and composite inputs.
     if len(call.inputs) < len(call.signature.inputs):
         raise wrong_call(f"{call.signature.key} takes a composite value", "Warm up another one.")
     log = messages.PredictionLog()
@@ -37,7 +38,7 @@ def warmup_record(call: Call) -> bytes:
         elif sample.fill:
             fields = {"bool": tensor.bool_val, "int64": tensor.int64_val, "int32": tensor.int_val}
             values: Any = fields.get(sample.dtype, tensor.float_val)
-            values.append(True if sample.dtype == "bool" else 1)
+            values.append(True if sample.dtype == "bool" else sample.fill)
         elif sample.values:
             integers = tensor.int64_val if sample.dtype == "int64" else tensor.int_val
             integers.extend(sample.values)

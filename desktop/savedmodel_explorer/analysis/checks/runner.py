@@ -47,7 +47,10 @@ class Check(NamedTuple):
     run: Callable[[Context], Iterable[Finding]]
     reads_values: bool = False
     stops_loading: bool = False
-    """Whether its errors mean that the model fails in a server, and so breaks every client."""
+    """Whether `diff` counts its errors as a failure to load, which breaks every client.
+
+    `diff` runs these as a quick check, so the flag is left off a check that reads values.
+    """
     formats: tuple[ModelKind, ...] = ()
     """The only formats that the check runs on. With none, it runs on every format."""
 

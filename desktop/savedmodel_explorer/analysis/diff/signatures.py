@@ -69,7 +69,9 @@ def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]
     pairs = pair_keys(ours, theirs)
 
     def change(kind: ChangeKind, key: str, was: str, now: str, breaking: bool) -> Change:
-        return Change(Area.SIGNATURE, kind, f"{old.key} {side} {key}".lstrip(), was, now, breaking)
+        # The signature that stands in for a bare graph's or a Keras model's ends has an empty key.
+        name = f"{old.key} {side} {key}".lstrip()
+        return Change(Area.SIGNATURE, kind, name, was, now, breaking)
 
     for key, new_key in pairs:
         before, after = ours[key], theirs[new_key]
@@ -86,7 +88,7 @@ def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]
             yield change(ChangeKind.CHANGED, key, before.type_text, after.type_text, breaking)
         if before.optional != after.optional:
             was, now = _optional_text(before), _optional_text(after)
-            yield change(ChangeKind.CHANGED, key, was, now, breaking=before.optional)
+            yield change(ChangeKind.CHANGED, key, was, now, breaking=not after.optional)
     for key in sorted(ours.keys() - {old_key for old_key, _ in pairs}):
         yield change(ChangeKind.REMOVED, key, ours[key].type_text, "", breaking=True)
     for key in sorted(theirs.keys() - {new_key for _, new_key in pairs}):
@@ -245,6 +247,7 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
         *_keras_end_changes(old, new),
         *_feature_changes(old, new),
     ]
+    open_tags = ",".join(sorted(new.tags))
     for tags in ours | theirs:
         if tags not in theirs:
             changes.append(
@@ -253,9 +256,10 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
         elif tags not in ours:
             changes.append(Change(Area.SIGNATURE, ChangeKind.ADDED, f"tag set {tags!r}"))
         else:
+            is_open_in_both = sorted(old.tags) == sorted(new.tags) and tags == open_tags
             for change in _meta_graph_changes(ours[tags], theirs[tags]):
                 # A ref can point only into the meta graph that is open, so the others go by tags.
-                if tags != ",".join(sorted(new.tags)) or sorted(old.tags) != sorted(new.tags):
+                if not is_open_in_both:
                     change.name += f" (tags {tags})"
                     change.old_ref = change.new_ref = None
                 changes.append(change)

@@ -50,6 +50,7 @@ class _Candidate(NamedTuple):
     node: int
 
     def distance(self) -> tuple[int, int, int]:
+        """Rank by how well the message lists the trace, then by misfits. The node breaks ties."""
         return self.unlisted_arguments, len(self.differences), self.node
 
 

@@ -259,6 +259,7 @@ class Judge:
         uses = [source for layer in model.layers for call in layer.calls for source in call.sources]
         for source in (*uses, *ends):
             maker = layers.get(source.layer)
+            # Only a nested model has layers of its own.
             if not maker or not maker.layers:
                 continue
             # Keras 2 numbers the calls of a nested model from 1. Keras 3 allows for that only
@@ -299,6 +300,7 @@ class Judge:
             calls = as_list(entry.get("inbound_nodes"))
             first_call = as_dict(calls[0]) if calls else {}
             # A merging layer takes one list, and the op of the same name takes two arguments.
+            # Only an .h5 gets here with an op: a .keras names its module, which is matched above.
             if name in _MERGES and len(as_list(first_call.get("args"))) > 1:
                 yield Objection(f"an .h5 cannot tell the op {name} from the layer", name=name)
 

@@ -33,6 +33,7 @@ def merge_into(message: Message, data: bytes, path: Path) -> None:
     """Put the chunks of a saved_model.cpb together in `message`. `path` is for errors."""
     try:
         records = _read_records(data, path)
+        # The last record is the metadata, which says where each of the others belongs.
         last_record = records[max(records)]
         metadata = messages.SplitterChunkMetadata.FromString(last_record)
         chunks = [records[chunk.offset] for chunk in metadata.chunks]
@@ -183,6 +184,7 @@ class _Merger:
                 if field.message_type:
                     holder.add()
                 else:
+                    # This placeholder suits a list of text, of bytes or of library functions.
                     holder.append(b"")
         if isinstance(holder[key], Message):
             self._merge_at(holder[key], rest, plan)

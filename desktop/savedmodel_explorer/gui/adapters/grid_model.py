@@ -131,7 +131,7 @@ class GridModel(QAbstractTableModel):
         # A tensor of shape (3, 0) has rows, but no element to take their index from.
         index = grid.index_at(positions[section], 0) if grid.columns else ()
         text = ",".join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)
-        # The labels belong to the first axis. A scalar has none, and it may run across instead.
+        # The labels belong to the first axis, so they apply only if it exists and runs down.
         if self.row_label and index and grid.column_axis != 0:
             return f" {shorten(self.row_label(index[0]), _LONGEST_ROW_LABEL)}   {text} "
         return f" {text} "

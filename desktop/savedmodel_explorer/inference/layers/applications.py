@@ -12,6 +12,7 @@ def _layer_scale(run: Run, x: Value, *, init_values: float, projection_dim: int)
 
 @layer("StochasticDepth")
 def _stochastic_depth(run: Run, x: Value, *, drop_path_rate: float) -> Value:
+    """Return the input as it is, since paths are dropped only in training."""
     return x
 
 

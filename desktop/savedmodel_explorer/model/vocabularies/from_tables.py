@@ -32,7 +32,7 @@ class _LookupResult(NamedTuple):
     """What a graph does to the ids that it looks up in a table."""
 
     final_op: Op
-    """The op that gives the final ids."""
+    """The op to which `carried_to` traces the final ids."""
     shift: int = 0
     """The number that is added to each id."""
     masks: _Pairs = ()
@@ -147,6 +147,7 @@ def _follow_lookup_result(view: OpsView, find: Op) -> _LookupResult:
         if reader.kind == "SelectV2" and test.kind == "Equal":
             token, number = _find_scalar(view, test.input(1)), _find_scalar(view, reader.input(1))
             if token is not None and type(number) is int:
+                # `carried_to` looks through a SelectV2, so the lookup still counts as final.
                 return _LookupResult(find, masks=[(token, number)])
     return _LookupResult(find)
 
@@ -165,7 +166,7 @@ def _vocabulary_name(table: LookupTable, source: str, find: Op) -> str:
         return source.removeprefix("assets/")
     # TensorFlow puts a lookup in a scope of its own, such as hash_table_Lookup.
     scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
-    # A Keras model's name comes first in a scope, and then its layer's.
+    # A Keras model's name comes first, so only a scope after it can be the layer's name.
     if len(scopes) > 1:
         return scopes[-1]
     return find.name.rpartition("/")[0] or table.op.name

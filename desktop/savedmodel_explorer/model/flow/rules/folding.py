@@ -54,7 +54,8 @@ _REDUCTIONS: dict[str, Callable[[Any], float]] = {
 def as_dtype(value: float | None, dtype: str) -> float | None:
     """Convert a value to a type, or return None for unknown.
 
-    A value that the type cannot hold exactly as TensorFlow would is unknown.
+    Only float32, bool, int32 and int64 are folded. A value of any other type is unknown, and so
+    is one beyond the range of int64, or for an int32 beyond its own.
     """
     limit = 2**31 if dtype == "int32" else 2**63
     # The test is negated so that NaN, which fails every comparison, is unknown too.
