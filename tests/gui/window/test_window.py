@@ -224,3 +224,18 @@ def test_a_models_first_page_does_not_wait_for_numpy():
     imports = "".join(f"import savedmodel_explorer.gui.{name}\n" for name in modules)
     code = f"{imports}import sys; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(("width", "later_width"), [(900, 1280), (1280, 900)])
+def test_each_side_pane_folds_by_itself(user, width, later_width):
+    user.window.resize(width, 800)
+    page = user.open(MADE / "debug-info")
+    user.choose("fold_navigator")
+    assert not page.left.isVisible() and page.inspector.isVisible()
+    user.choose("fold_inspector")
+    assert page.right.width() == page.panes.width()
+    user.choose("fold_inspector")
+    user.window.resize(later_width, 800)
+    user.wait()
+    assert not page.left.isVisible() and page.inspector.isVisible()
+    assert page.right.width() + page.inspector.width() > page.panes.width() - 20

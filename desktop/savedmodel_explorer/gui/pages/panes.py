@@ -31,18 +31,26 @@ class Panes(QSplitter):
         layout_memory.keep(self, "panes", host)
 
     def fold_navigator(self) -> None:
-        """Hide the left pane, or show it again."""
-        self._side.setVisible(self._side.isHidden())
+        """Hide the navigator, or show it again."""
+        self._navigator.setVisible(self._navigator.isHidden())
+        self._hide_side_if_empty()
 
     def fold_inspector(self) -> None:
         """Hide the inspector, or show it again."""
         self._inspector.setVisible(self._inspector.isHidden())
+        self._hide_side_if_empty()
+
+    def _hide_side_if_empty(self) -> None:
+        """Show the left column only while a pane in it is shown."""
+        shows_inspector = self._inspector.parent() is self._side and not self._inspector.isHidden()
+        self._side.setVisible(shows_inspector or not self._navigator.isHidden())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         holder = self._side if self.width() < _NARROW else self
         is_elsewhere = holder.indexOf(self._inspector) < 0
         if is_elsewhere:
             holder.addWidget(self._inspector)
+            self._hide_side_if_empty()
             shares = _SHARES if holder is self else _NARROW_SHARES
             self.setSizes([round(self.width() * share) for share in shares])
             self._side.setSizes([self.height() // 2] * self._side.count())
