@@ -43,6 +43,9 @@ def test_a_click_jumps_to_a_nan_on_a_later_page(showing, user):
     view.figures.linkActivated.emit("1234567")
     user.wait()
     assert (view.page.value(), view.table.currentIndex().data()) == (2, "nan")
+    assert view.figures.toolTip().startswith("Click a count")
+    view.figures.show_figures(None, "Reading…")
+    assert view.figures.toolTip() == ""
 
 
 @pytest.mark.parametrize("size", [8, 2**21])

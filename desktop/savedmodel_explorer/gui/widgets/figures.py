@@ -38,6 +38,7 @@ class Figures(QLabel):
         error = f"color: {theme.colours()[Tone.ERROR]}"
         if not known:
             self.setText(tag("span", otherwise, style=muted))
+            self.setToolTip("")
             return
         parts = []
         for name, label in FIGURES.items():
