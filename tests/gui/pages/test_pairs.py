@@ -1,6 +1,8 @@
 import pytest
 from PySide6.QtWidgets import QMenu
 
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.pages import collection
 from support import MADE
 from support.building import SHARD, copy_of, flip_byte
 from support.driving import rows
@@ -74,3 +76,12 @@ def test_a_folder_says_which_export_is_misnamed(user, tmp_path, names, notices):
         (export := tmp_path / "models" / name).mkdir(parents=True)
         (export / "saved_model.pb").touch()
     assert user.open(tmp_path / "models").notices.text().splitlines() == notices
+
+
+def test_a_folder_says_why_it_was_not_checked(user, monkeypatch):
+    def fail(_):
+        raise ExplorerError("unreadable", None, "The disk is gone", "Attach it.")
+
+    monkeypatch.setattr(collection, "folder_report", fail)
+    notice = user.open(MADE / "serving-repo").notices.text()
+    assert notice == "The folder itself was not checked. The disk is gone. Attach it."

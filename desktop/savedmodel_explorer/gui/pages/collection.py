@@ -133,7 +133,7 @@ class CollectionPage(Page):
             "folder",
             partial(folder_report, self._where),
             self._show_folder_findings,
-            failed=lambda _: None,  # The list is then shown without notices.
+            failed=self._show_folder_failure,
         )
         self.tasks.start(
             self,
@@ -149,6 +149,9 @@ class CollectionPage(Page):
         if hidden := lines[_MOST_NOTICES:]:
             lines[_MOST_NOTICES:] = [f"And {len(hidden):,} more."]
         self.notices.say("\n".join(lines))
+
+    def _show_folder_failure(self, error: ExplorerError) -> None:
+        self.notices.say(f"The folder itself was not checked. {error.with_fix}")
 
     def _on_survey_ended(self, error: ExplorerError | None) -> None:
         """Show the final rows. A survey that succeeds returns None, which arrives as `error`."""
