@@ -21,7 +21,12 @@ from savedmodel_explorer.analysis.predicting.copies import (
 from savedmodel_explorer.analysis.predicting.prediction import Source
 from savedmodel_explorer.analysis.training.run import changed_on_disk, checkpoints_of
 from savedmodel_explorer.base.text import counted
-from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
+from savedmodel_explorer.editing.checkpoints import (
+    apply_match,
+    drop_object,
+    rename_object,
+    rename_slots,
+)
 from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import REBUILDING, Edit, EditKind, RefusedEdit
@@ -137,6 +142,7 @@ def _require_editable(document: Document, report: Report, edits: Sequence[Edit])
     if not document.keras_file and (link := _find_escaping_link(document)):
         raise RefusedEdit(f"the file {link.name} is a link that leads out of the model's folder")
     file = document.keras_file
+    # An HDF5 link may lead to another file, which the copy would lack.
     is_one_file = file and file.form in (KerasForm.ARCHIVE, KerasForm.HDF5) and not file.links
     rebuilds = bool(document.meta) and all(edit.kind in REBUILDING for edit in edits)
     is_editable_kind = document.kind in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
@@ -175,6 +181,8 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
             edited.done.append(EditNote(edit, _MAKERS[edit.kind](draft, edit)))
         # A refusal from here on concerns the whole copy, and not the last edit.
         edit = None
+        if text := rename_slots(draft):
+            edited.done.append(EditNote(None, text))
         if text := rebuild(draft):
             edited.done.append(EditNote(None, text))
         edited.done += [EditNote(None, text) for text in _side_effects(draft)]
