@@ -36,7 +36,7 @@ _CHECKPOINT_KINDS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATC
 
 
 def _kinds_for(document: Document) -> list[EditKind]:
-    """List the kinds of edit to offer. FIX_ONLY is never one: a finding's Fix button adds it."""
+    """List the kinds of edit to offer. Only a finding's "Mend a copy…" link adds FIX_ONLY."""
     if document.is_servable:
         return [kind for kind in EditKind if kind not in (*_CHECKPOINT_KINDS, EditKind.FIX_ONLY)]
     if document.holds_only_values:
@@ -208,7 +208,7 @@ class EditsDialog(QDialog):
 
     def _present(self, edited: Edited) -> None:
         is_empty = not edited.done and not edited.refused
-        hint = "Add an edit above, or start one from a finding's Fix or an object's menu."
+        hint = "Add an edit above, or start one from a finding in Problems or an object's menu."
         self.preview.show_blocks([Paragraph(muted(hint))] if is_empty else edited_blocks(edited))
         self._save.setEnabled(bool(edited.done) and not edited.refused)
 
