@@ -159,3 +159,9 @@ def test_a_second_click_on_a_layer_retries_after_a_cancel(user, in_this_process,
     assert "Cancelled" in results.activation.notice.text()
     user.click(results.layers, "middle")
     assert results.activation.title.text().startswith("middle")
+
+
+def test_a_pretrained_folder_says_why_it_cannot_be_tried(user):
+    user.open(FIXTURES / "production/bert/hub")
+    panel = user.panel("Try")
+    assert "in the code of its library" in panel.notice.text() and not panel.start.isVisible()

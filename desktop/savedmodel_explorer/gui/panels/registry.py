@@ -22,6 +22,11 @@ def may_compute(document: Document) -> object:
     return document.has_keras_config or graph_document(document).meta
 
 
+def _has_try_tab(document: Document) -> object:
+    # A pretrained folder looks like a whole model, so the tab is there to say why it cannot run.
+    return may_compute(document) or document.publisher
+
+
 NAVIGATORS = (
     PanelKind("Objects", "tree:TreePanel"),
     PanelKind("Signatures", "signatures:SignaturesPanel", lambda document: document.signatures),
@@ -34,7 +39,7 @@ EXPLAINERS = (
     PanelKind("Overview", "overview:OverviewPanel", follows=False),
     PanelKind("Graph", "graph:GraphPanel"),
     PanelKind("Layers", "layers:LayersPanel", follows=False),
-    PanelKind("Try", "trying:TryPanel", may_compute, follows=False),
+    PanelKind("Try", "trying:TryPanel", _has_try_tab, follows=False),
     PanelKind(
         "Signature",
         "signature:SignaturePanel",

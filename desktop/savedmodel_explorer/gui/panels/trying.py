@@ -24,6 +24,7 @@ from savedmodel_explorer.base.child_calls import Caps
 from savedmodel_explorer.base.text import counted, printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.panels.registry import may_compute
 from savedmodel_explorer.gui.session import Predicted, Session
 from savedmodel_explorer.gui.trying.inputs import InputsView
 from savedmodel_explorer.gui.trying.results import ResultsView
@@ -60,6 +61,15 @@ def _run_in_tensorflow(
     classes = find_classes(document, trial.outputs, None)
     ran = " ".join([f"Ran in TensorFlow {trial.result.tensorflow_version}.", *trial.conclusions()])
     return Prediction(trial.outputs, feeds.notes, feeds.examples, feeds.pictures, classes), ran
+
+
+def _form_or_refusal(document: Document, key: str | None) -> InputForm:
+    if not may_compute(document):
+        # The engine is slow to import, and otherwise runs only in a child process.
+        from savedmodel_explorer.analysis.predicting.runner import Runner
+
+        Runner(document, key)  # This raises the reason that `predict` gives.
+    return input_form(document, key)
 
 
 class TryPanel(Panel):
@@ -153,7 +163,7 @@ class TryPanel(Panel):
         self.start.setEnabled(False)
         # A scan for the earlier choice would enable the button when it ended.
         self.session.tasks.drop(self.tensorflow)
-        self.ask(partial(input_form, self.document, self._key), self._show_form)
+        self.ask(partial(_form_or_refusal, self.document, self._key), self._show_form)
 
     def _show_form(self, form: InputForm) -> None:
         is_first = not self._has_form
