@@ -216,7 +216,7 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     changes, problems = result.changes, result.problems
     jobs.begin("Comparing objects")
     pairing = pair_documents(old, new)
-    parts = (Part.GRAPH, Part.TENSORS, Part.OBJECTS)
+    parts = (Part.GRAPH, Part.TENSORS, Part.OBJECTS, Part.CARD)
     damaged = {part for part in parts if old.damage(part) or new.damage(part)}
     problems += old.problems(*parts) + new.problems(*parts)
     if any(side.objects.has_layers and side.damage(Part.TENSORS) for side in (old, new)):
@@ -224,7 +224,6 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     keys = {} if Part.TENSORS in damaged else tensors.key_pairs(old, new, pairing)
     changes += assets.asset_changes(old, new, problems)
     changes += _label_changes(old, new)
-    problems += old.problems(Part.CARD) + new.problems(Part.CARD)
     result.notes += assets.side_files_left_out(old, new)
     computes_alike = False
     if Part.GRAPH not in damaged:

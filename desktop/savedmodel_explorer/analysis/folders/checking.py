@@ -104,7 +104,8 @@ def _check_each(
             checked.report.findings.append(_ignored_by_servers(where))
         checked.report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         yield checked
-        # What lies beside an export, or beside a model that was named outright, is not checked.
+        # An export's folder is one model, and its own check reports other model files in it.
+        # A model that was named outright is the only one that was asked about.
         if where.kind == ModelKind.SAVED_MODEL or where.path == as_path(path):
             return
     else:

@@ -124,16 +124,15 @@ def object_diagram(
     `toggled` counts the times that each box has been opened or closed, by its id.
     """
     builder = _Builder(document, toggled, raw)
-    chain = builder.tree.chain(centre)
-    for node in chain[-_ANCESTORS - 1 :]:
+    chain = builder.tree.chain(centre)[-_ANCESTORS - 1 :]
+    for node in chain:
         builder.add(node)
     for _, parent in document.objects.parents(centre)[:_MOST_PARENTS]:
         # A parent that the root does not reach is an orphan, such as folded bookkeeping.
         if builder.tree.chain(parent)[0] == ROOT:
             builder.add(parent)
     # A leaf alone says little, so the picture grows from the nearest ancestor that has edges.
-    nearest_first = reversed(chain[-_ANCESTORS:])
-    start = next((node for node in nearest_first if builder.edges(node)), centre)
+    start = next((node for node in reversed(chain) if builder.edges(node)), centre)
     builder.grow(start, _BOXES_AT_FIRST)
     arrows = builder.arrows()
     boxes = [*builder.boxes.values(), *builder.extra.boxes]
