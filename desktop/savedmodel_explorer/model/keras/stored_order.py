@@ -8,6 +8,7 @@ from savedmodel_explorer.model.keras.weight_names import (
     ATTENTION,
     ATTENTION_PARTS,
     is_never_trained,
+    is_stored_as_integers,
     weight_order,
 )
 from savedmodel_explorer.model.keras.weight_shapes import has_no_weights
@@ -52,7 +53,8 @@ def _split_by_training(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Hal
         return None
     own = _Halves([], [])
     for name in names:
-        half = own.fixed if is_never_trained(layer.kind, name) else own.trained
+        is_fixed = is_never_trained(layer.kind, name) or is_stored_as_integers(name, layer.settings)
+        half = own.fixed if is_fixed else own.trained
         half.append(WeightOwner(layer, name))
     inner = [_split_by_training(other, is_keras_3, depth + 1) for other in layer.inner]
     if None in inner:

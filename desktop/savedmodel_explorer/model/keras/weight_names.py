@@ -13,7 +13,7 @@ CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv([123])D(Transpose)?")
 NEVER_TRAINED = re.compile(
     r"moving_(mean|variance|stddev)|renorm_\w+|running_(mean|std)|\w+_amax_history"
     r"|(kernel|embeddings|inputs|outputs_grad)_scale"
-    r"|kernel_zero|zero_point|g_idx|vector_u|sn_u"
+    r"|(kernel|embeddings)_zero|zero_point|g_idx|awq_scales|vector_u|sn_u"
 )
 """Matches the names of running statistics and of the state of quantization or spectral norms."""
 _WORD_BOUNDARY = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
@@ -31,14 +31,18 @@ _FLOAT8_STATE = [
     for part in ("inputs", "kernel", "outputs_grad")
     for what in ("scale", "amax_history")
 ]
-_QUANTIZED = {
-    "int8": ["kernel_scale"],
-    "int4": ["kernel_scale", "kernel_zero", "g_idx"],
-    "float8": _FLOAT8_STATE,
+_INT4_IN_BLOCKS = re.compile(r"int4/[0-9]+")
+"""Matches int4 with a block size, as in int4/128. Plain int4 and int4/-1 have no blocks."""
+_DENSE_WEIGHTS = {
+    "int8": ["kernel", "bias", "kernel_scale"],
+    "int4": ["kernel", "bias", "kernel_scale"],
+    "ternary": ["kernel", "bias", "kernel_scale"],
+    "float8": ["kernel", "bias", *_FLOAT8_STATE],
+    "gptq": ["bias", "quantized_kernel", "kernel_scale", "kernel_zero", "g_idx"],
+    "awq": ["bias", "quantized_kernel", "kernel_scale", "kernel_zero", "awq_scales", "g_idx"],
 }
-"""The weights that each mode of quantization adds after a dense layer's kernel and bias."""
+"""A dense layer's weights in each mode of quantization, apart from those of int4's blocks."""
 _FIXED = {
-    "Embedding": ["embeddings"],
     "PReLU": ["alpha"],
     "RMSNormalization": ["scale"],
     "Normalization": ["mean", "variance", "count"],
@@ -69,29 +73,65 @@ def class_of_group(name: str) -> str:
     return _classes_by_group().get(re.sub(r"_[0-9]+$", "", name), "")
 
 
+def _quantization(settings: LayerSettings) -> tuple[str, bool]:
+    """Return a layer's mode of quantization, or "", and whether it is int4 in blocks."""
+    policy = as_dict(as_dict(settings.get("dtype")).get("config"))
+    policy_name = str(policy.get("mode") or policy.get("name") or settings.get("dtype"))
+    # A quantized policy starts with its mode, as in int8_from_float32 or int4/128_from_float32.
+    mode = re.split("[/_]", policy_name)[0]
+    return mode if mode in _DENSE_WEIGHTS else "", bool(_INT4_IN_BLOCKS.match(policy_name))
+
+
+def has_packed_weights(settings: LayerSettings) -> bool:
+    """Say whether a layer stores several numbers in a byte, which changes its weights' shapes."""
+    mode, _ = _quantization(settings)
+    return mode in ("int4", "ternary", "gptq", "awq")
+
+
+def is_stored_as_integers(name: str, settings: LayerSettings) -> bool:
+    """Say whether a weight is a kernel or a table that was quantized to integers."""
+    mode, _ = _quantization(settings)
+    is_matrix = name in ("kernel", "quantized_kernel", "embeddings", "reverse_embeddings")
+    return is_matrix and mode not in ("", "float8")
+
+
+def _dense_weights(settings: LayerSettings, has_bias: bool) -> list[str]:
+    mode, has_blocks = _quantization(settings)
+    names = [
+        name for name in _DENSE_WEIGHTS.get(mode, ["kernel", "bias"]) if has_bias or name != "bias"
+    ]
+    return [*names, "kernel_zero", "g_idx"] if has_blocks else names
+
+
+def _embedding_weights(settings: LayerSettings) -> list[str]:
+    mode, has_blocks = _quantization(settings)
+    table = ["embeddings"]
+    if mode in ("int8", "int4"):
+        table.append("embeddings_scale")
+    if has_blocks:
+        table.append("embeddings_zero")
+    groups = ["g_idx"] if has_blocks else []
+    # Only a ReversibleEmbedding has this setting.
+    is_tied = settings.get("tie_weights", True)
+    reverse_table = [] if is_tied else [f"reverse_{name}" for name in table]
+    return [*table, *groups, *reverse_table]
+
+
 def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     """List a built-in class's own weights in stored order; None for any other class."""
     # EinsumDense has no use_bias. It has a bias only if its bias_axes are set.
     has_bias = settings.get("use_bias", True) and settings.get("bias_axes", True)
     bias = ["bias"] if has_bias else []
-    policy = as_dict(as_dict(settings.get("dtype")).get("config"))
-    policy_name = str(policy.get("mode") or policy.get("name") or settings.get("dtype"))
-    # A quantized policy starts with its mode, as in int8_from_float32.
-    mode = policy_name.partition("_")[0]
     if kind in ("Dense", "EinsumDense"):
-        # A mode may carry its block size after a slash, as in int4/128.
-        return ["kernel", *bias, *_QUANTIZED.get(mode.partition("/")[0], [])]
+        return _dense_weights(settings, bool(has_bias))
     if kind == "TernaryDense" or kind.startswith("LocallyConnected"):
         return ["kernel", *bias]
-    if kind == "ReversibleEmbedding" and mode not in _QUANTIZED:
-        is_tied = settings.get("tie_weights", True)
-        return ["embeddings"] if is_tied else ["embeddings", "reverse_embeddings"]
+    if kind in ("Embedding", "ReversibleEmbedding"):
+        return _embedding_weights(settings)
     if kind == "STFTSpectrogram":
         # The modes "real" and "imag" have only their own kernel, and all others have both.
         unused = {"real": "imag", "imag": "real"}.get(str(settings.get("mode")))
         return [f"{part}_kernel" for part in ("real", "imag") if part != unused]
-    if kind == "Embedding" and mode in _QUANTIZED:
-        return ["embeddings", "embeddings_scale"]
     if convolution := CONVOLUTION.fullmatch(kind):
         variant = convolution[1]
         if variant == "Separable":

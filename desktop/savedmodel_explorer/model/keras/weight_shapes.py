@@ -18,6 +18,7 @@ from savedmodel_explorer.model.keras.weight_names import (
     ATTENTION,
     CONVOLUTION,
     RECURRENT,
+    has_packed_weights,
     weight_order,
 )
 from savedmodel_explorer.model.shapes import Dims, Size, product
@@ -175,9 +176,9 @@ def needed_weights(
         known = _recurrent(layer, shape)
     elif _SCALED_NORMALIZATION.fullmatch(kind) and shape:
         known = dict.fromkeys(names, _normalization(layer, shape))
-    # A kernel of four-bit numbers is stored in another shape. Only int4 layers have a g_idx.
-    is_int4 = "g_idx" in names
-    return {name: None if is_int4 else known.get(name) for name in names}
+    if has_packed_weights(settings):
+        return dict.fromkeys(names)
+    return {name: known.get(name) for name in names}
 
 
 def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> Size:
@@ -213,7 +214,7 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         return product([*output[1:], shape[summed_axis]])
     if kind == "EinsumDense":
         one_example = (1, *shape[1:]) if shape else shape
-        operands = [one_example, needed["kernel"]]
+        operands = [one_example, needed.get("kernel")]
         return shapes.einsum(layer.settings["equation"], operands).multiply_adds
     if kind.startswith("ConvLSTM"):
         image_rank = spatial_rank(layer) + 1
