@@ -69,6 +69,8 @@ _LEAST_STORED_SHARE = 0.25
 """A built-in layer stores at least this share of its class's arguments in its settings."""
 _REFERENCE_LENGTH = 3
 """Keras 2 names a tensor by a layer, a call and an output. The call's keywords may follow."""
+LISTED_CONSTANTS = "listed constants"
+"""The key in `Call.arguments` for the constants that stand among tensors, as in stack([x, 1])."""
 
 
 class Source(NamedTuple):
@@ -155,6 +157,20 @@ def sources_in(value: Any) -> list[Source]:
     return sources
 
 
+def _with_bare_constants(value: Any, depth: int = 0) -> Any:
+    """Replace each constant that Keras 2 stores in the form of a reference by its value."""
+    if depth > _DEEPEST_VALUE or as_source(value):
+        return value
+    match value:
+        case ["_CONSTANT_VALUE", _, constant, *_]:
+            return constant
+        case list():
+            return [_with_bare_constants(item, depth + 1) for item in value]
+        case dict():
+            return {key: _with_bare_constants(item, depth + 1) for key, item in value.items()}
+    return value
+
+
 def _keras_2_arguments(node: Any) -> dict[str, Any]:
     """Read the arguments of a Keras 2 call by name, with its first argument under "0".
 
@@ -169,12 +185,12 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
         first = items[0]
     first = as_list(first)
     keywords = as_dict(first[_REFERENCE_LENGTH]) if len(first) > _REFERENCE_LENGTH else {}
-    if len(first) >= _REFERENCE_LENGTH:
-        marker, _, constant = first[:_REFERENCE_LENGTH]
-        # An op layer may start with a constant instead of a tensor.
-        if marker == "_CONSTANT_VALUE" and not sources_in(node):
-            return {"0": constant} | keywords
-    return {"0": node} | keywords
+    argument = _with_bare_constants(node)
+    items = [] if as_source(argument) else as_list(argument)
+    constants = [item for item in items if not sources_in(item)]
+    if 0 < len(constants) < len(items):
+        return {"0": argument, LISTED_CONSTANTS: constants} | keywords
+    return {"0": argument} | keywords
 
 
 def _position_of_argument(name: str) -> int:
@@ -304,7 +320,7 @@ class LayerConfig:
     @property
     def is_sequential(self) -> bool:
         """Whether it is a chain of listed layers: a Sequential model or a Pipeline."""
-        is_chain = self.class_name == "Sequential" or self.kind == "Pipeline"
+        is_chain = self.kind in ("Sequential", "Pipeline")
         return bool(self._listed) and not self.is_functional and is_chain
 
     @once

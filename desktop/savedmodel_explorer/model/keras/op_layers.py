@@ -8,7 +8,13 @@ from typing import Any
 
 from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
-from savedmodel_explorer.model.keras.config import LayerConfig, LayerSettings, as_dict
+from savedmodel_explorer.model.keras.config import (
+    LISTED_CONSTANTS,
+    LayerConfig,
+    LayerSettings,
+    as_dict,
+    as_list,
+)
 from savedmodel_explorer.model.shapes import Dims, Size, product
 
 _ELEMENT_WISE = re.compile(
@@ -107,6 +113,10 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
     # The oldest op layers keep their axes among unnamed constants.
     if shape is None or "node_def" in given:
         return None
+    # The rules below take the first tensor for the first argument.
+    if "0" in arguments:
+        return None
+    parts = [*inputs, *map(_constant_shape, as_list(arguments.get(LISTED_CONSTANTS)))]
     axis: Any = given.get("axis")
     axes = [axis] if isinstance(axis, int) else axis
     # Without an axis a reduction takes all of them, but argmax and argmin have other defaults.
@@ -115,9 +125,9 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
         return shapes.reduced(shape, reduced_axes, bool(given.get("keepdims")))
     match key:
         case "concat" | "concatenate":
-            return shapes.concatenated(inputs, axis)
+            return shapes.concatenated(parts, axis)
         case "stack":
-            return shapes.inserted(shape, axis or 0, len(inputs))
+            return shapes.inserted(shape, axis or 0, len(parts))
         case "expanddims":
             return shapes.inserted(shape, axis, 1)
         case "squeeze" if axes:
