@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.objects.functions import TENSOR_SPEC, Function, Trace
 
 _OTHER_CALL = re.compile(r"\b(?!zeros)\w+\(")
@@ -19,13 +20,23 @@ def _tensor_specs(trace: Trace) -> Iterator[re.Match[str]]:
         yield from TENSOR_SPEC.finditer(argument.text)
 
 
-def _write_call(expression: str, trace: Trace, keywords: list[str] | None, free_size: int) -> str:
+def _shape_of(spec: re.Match[str]) -> Shape:
+    shape_text, _ = spec.groups()
+    return None if shape_text == "<unknown>" else tuple(ast.literal_eval(shape_text))
+
+
+def _write_call(
+    expression: str, trace: Trace, keywords: list[str] | None, free_size: int, free_rank: int
+) -> str:
     """Write a call of `expression` with zeros that fit a trace, or return "" if none can be."""
 
     def zeros(spec: re.Match[str]) -> str:
-        shape_text, dtype = spec.groups()
-        shape = [free_size if size is None else size for size in ast.literal_eval(shape_text) or ()]
-        return f"tf.zeros({shape}, tf.{dtype})"
+        _, dtype = spec.groups()
+        shape = _shape_of(spec)
+        if shape is None:
+            shape = (None,) * free_rank
+        sizes = [free_size if size is None else size for size in shape]
+        return f"tf.zeros({sizes}, tf.{dtype})"
 
     values = [TENSOR_SPEC.sub(zeros, argument.text) for argument in trace.arguments]
     names = [argument.name for argument in trace.arguments]
@@ -46,15 +57,20 @@ def _write_call(expression: str, trace: Trace, keywords: list[str] | None, free_
 
 def python_calls(expression: str | None, function: Function) -> list[str]:
     """Return a call for each trace, with "" for one that cannot be written."""
-    fixed: set[int | None] = set()
+    sizes: set[int | None] = set()
+    ranks: set[int] = set()
     if len(function.traces) > 1:
         for trace in function.traces:
             for spec in _tensor_specs(trace):
-                shape_text, _ = spec.groups()
-                fixed.update(ast.literal_eval(shape_text) or ())
-    # A size that no trace fixes cannot pick a narrower trace by chance.
-    free_size = next(size for size in itertools.count(1) if size not in fixed)
+                if (shape := _shape_of(spec)) is not None:
+                    sizes.update(shape)
+                    ranks.add(len(shape))
+    # A size or a rank that no trace fixes cannot pick a narrower trace by chance.
+    free_size = next(size for size in itertools.count(1) if size not in sizes)
+    free_rank = next(rank for rank in itertools.count() if rank not in ranks)
     return [
-        _write_call(expression, trace, function.keywords, free_size) if expression else ""
+        _write_call(expression, trace, function.keywords, free_size, free_rank)
+        if expression
+        else ""
         for trace in function.traces
     ]

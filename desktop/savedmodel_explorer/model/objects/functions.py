@@ -8,7 +8,7 @@ from savedmodel_explorer.model.objects.structure import Token, TokenRole, items_
 from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.schema import messages
 
-TENSOR_SPEC = re.compile(r"\bTensorSpec\(shape=(\([^)]*\)|None), dtype=tf\.(\w+)[^)]*\)")
+TENSOR_SPEC = re.compile(r"\bTensorSpec\(shape=(\([^)]*\)|<unknown>), dtype=tf\.(\w+)[^)]*\)")
 """Matches a printed TensorSpec, and captures its shape and its dtype."""
 _JIT_COMPILE_ON = 1
 """The value of FunctionSpec.JitCompile.ON."""
