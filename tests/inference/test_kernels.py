@@ -107,6 +107,49 @@ def test_an_empty_gather_takes_its_shape_from_the_op_alone():
         gather_nothing(None)
 
 
+def joined_list(elements, shape, lengths=()):
+    typed = {"element_dtype": "float32"}
+    items = KERNELS["TensorListReserve"](np.array(-1), np.array(len(elements)), **typed)
+    for index, element in enumerate(elements):
+        if element:
+            items = items.with_item(index, np.float32(element))
+    return KERNELS["TensorListConcatV2"](items, np.array(shape), np.int64(lengths), **typed)
+
+
+@pytest.mark.parametrize(
+    ("elements", "shape", "lengths", "rows", "counts"),
+    [
+        ([[[1, 2]], None], -1, [], [[1, 2], [0, 0]], [1, 1]),
+        ([[[1, 2]], None], -1, [1, 2], [[1, 2], [0, 0], [0, 0]], [1, 2]),
+        ([None], [1, 2], [], [[0, 0]], [1]),
+        ([], [-1, 2], [], np.empty((0, 2)), []),
+    ],
+)
+def test_a_joined_list_has_zeros_for_what_was_never_written(elements, shape, lengths, rows, counts):
+    got, got_counts = joined_list(elements, shape, lengths)
+    assert_same(got, np.float32(rows))
+    assert got_counts == counts
+
+
+def test_elements_of_several_lengths_tell_nothing_of_an_unwritten_one():
+    with pytest.raises(ValueError, match="length of an element"):
+        joined_list([[[1]], [[1], [2]], None], -1)
+
+
+def test_a_joined_array_has_zeros_for_what_was_never_written():
+    def joined(*items):
+        array = TensorArray(list(items), (1, 2), "float32", grows=False)
+        return KERNELS["TensorArrayConcatV3"](array, 0, element_shape_except0=(2,))[0]
+
+    assert joined(np.float32([[1, 2]]), None).tolist() == [[1, 2], [0, 0]]
+    assert joined().shape == (0, 2)
+
+
+def test_a_target_out_of_range_is_not_in_the_top():
+    got = KERNELS["InTopKV2"](np.float32([[1, 2]] * 3), np.array([-1, 2, 1]), np.array(2))
+    assert got.tolist() == [False, False, True]
+
+
 def test_a_tables_delimiter_is_one_byte(tmp_path):
     (tmp_path / "words").write_text("a,,7\n")
     table, state = Table("string", "int64", is_filled=False), State()

@@ -6,6 +6,8 @@ import pytest
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.formats.tensor import object_array
+from savedmodel_explorer.inference.layers.operations import operation_of
+from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import dtypes
 from support.answers import ANSWERS, assert_same, cases_in
@@ -47,3 +49,10 @@ def test_a_model_gives_what_keras_gave(archive, name, unpacked):
 def test_keras_3_finds_the_layers_of_its_applications(unpacked):
     path = unpacked(ANSWERS / "keras.tar.xz") / "the layers of keras.applications" / "model.keras"
     assert explorer.open(path).loaders()["keras3"]["loads"] is True
+
+
+def test_logsumexp_keeps_infinities():
+    logsumexp = operation_of(LayerConfig({"class_name": "Logsumexp"}))
+    with np.errstate(all="ignore"):
+        got = logsumexp(np.float32([[-np.inf, -np.inf], [np.inf, 1], [-np.inf, 1000]]), axis=1)
+    assert got.tolist() == [-np.inf, np.inf, 1000]

@@ -233,10 +233,11 @@ def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
 
 @kernel("InTopKV2")
 def _is_in_top(scores: Value, targets: Value, count: Value) -> Value:
-    target_scores = gather(scores, targets, 1, batch_dims=1)
+    is_in_range = (targets >= 0) & (targets < scores.shape[1])
+    target_scores = gather(scores, np.where(is_in_range, targets, 0), 1, batch_dims=1)
     better_counts = (scores > target_scores[:, None]).sum(1)
-    # TensorFlow answers False for a row that holds NaN or infinity.
-    return (better_counts < count) & np.isfinite(scores).all(1)
+    # TensorFlow answers False for a target out of range, and a row that holds NaN or infinity.
+    return (better_counts < count) & is_in_range & np.isfinite(scores).all(1)
 
 
 @kernel("Bucketize")

@@ -27,6 +27,10 @@ def _is_fully_known(shape: Shape) -> bool:
     return shape is not None and None not in shape
 
 
+def _blank(shape: Any, dtype: str) -> Value:
+    return np.full(shape, b"" if dtype == "string" else 0, dtypes.numpy_dtype(dtype))
+
+
 def _stacked(items: list[Any], shapes: list[Shape], dtype: str) -> Value:
     """Stack the items, with zeros for those that were never written.
 
@@ -35,7 +39,7 @@ def _stacked(items: list[Any], shapes: list[Shape], dtype: str) -> Value:
     candidates = [_first_written_shape(items), *shapes]
     shape: Any = next(filter(_is_fully_known, candidates), None)
     require(shape is not None, "the shape of an element that was never written is unknown")
-    blank = np.full(shape, b"" if dtype == "string" else 0, dtypes.numpy_dtype(dtype))
+    blank = _blank(shape, dtype)
     if not items:
         return np.empty((0, *blank.shape), blank.dtype)
     return np.stack([blank if item is None else item for item in items])
@@ -169,8 +173,21 @@ def _stack(items: TensorList, shape: Value, *, element_dtype: str, num_elements:
 
 
 @kernel("TensorListConcatV2")
-def _concatenate(items: TensorList, shape: Value, lengths: Value) -> Value:
-    return np.concatenate(items.items), [len(item) for item in items.items]
+def _concatenate(items: TensorList, shape: Value, lengths: Value, *, element_dtype: str) -> Value:
+    parts = items.items
+    written = [part.shape for part in parts if part is not None]
+    shapes = [known for known in (*written, items.shape, _as_shape(shape)) if known]
+    row_shape: Any = next(filter(_is_fully_known, (known[1:] for known in shapes)), None)
+    require(row_shape is not None, "the shape of an element that was never written is unknown")
+    known_lengths = {known[0] for known in shapes} - {None}
+    for index, part in enumerate(parts):
+        if part is None:
+            # It is as long as `lengths` says, or else as long as all the others.
+            choices = [lengths[index]] if index < len(lengths) else list(known_lengths)
+            require(len(choices) == 1, "the length of an element that was never written is unknown")
+            parts[index] = _blank((choices[0], *row_shape), element_dtype)
+    joined = np.concatenate(parts) if parts else _blank((0, *row_shape), element_dtype)
+    return joined, [len(part) for part in parts]
 
 
 @dataclass
@@ -238,4 +255,11 @@ def _size(array: TensorArray, flow: Value) -> Value:
 
 @kernel("TensorArrayConcatV3")
 def _read_joined(array: TensorArray, flow: Value, *, element_shape_except0: Shape) -> Value:
-    return np.concatenate(array.items), [len(item) for item in array.items]
+    if not array.items:
+        require(
+            _is_fully_known(element_shape_except0),
+            "it joins no element, and does not declare the shape of one",
+        )
+        return _blank((0, *(element_shape_except0 or ())), array.dtype), []
+    parts = [array.read([index])[0] for index in range(len(array.items))]
+    return np.concatenate(parts), [len(part) for part in parts]

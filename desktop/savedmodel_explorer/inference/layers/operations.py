@@ -143,7 +143,9 @@ def _resize(
 
 def _logsumexp(x: Value, axis: Any, keepdims: bool) -> Value:
     largest = x.max(axis, keepdims=True)
-    result = largest + np.log(np.exp(x - largest).sum(axis, keepdims=True))
+    # Subtracting an infinity from itself would give NaN.
+    shift = np.where(np.isfinite(largest), largest, 0)
+    result = shift + np.log(np.exp(x - shift).sum(axis, keepdims=True))
     return result if keepdims else result.squeeze(axis)
 
 
