@@ -7,7 +7,7 @@ from savedmodel_explorer.model.walks import breadth_first
 _FIRST_INPUT = (
     "Cast Reshape Squeeze ExpandDims StridedSlice Slice Transpose Unpack EnsureShape Tile"
     " TensorListGetItem TensorListFromTensor PlaceholderWithDefault DecodeBase64 LogicalNot"
-    " TensorSliceDataset GatherV2 GatherNd Unique"
+    " TensorSliceDataset Gather GatherV2 GatherNd Unique"
 )
 CARRIED_INPUT = dict.fromkeys(_FIRST_INPUT.split(), 0)
 CARRIED_INPUT |= {"TensorArrayReadV3": 2, "TensorArrayScatterV3": 2, "RaggedTensorToTensor": 1}

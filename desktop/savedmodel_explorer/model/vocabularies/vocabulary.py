@@ -29,7 +29,9 @@ class Tokens(NamedTuple):
         """Build from pairs of a token and its id, in any order."""
         id_of = itemgetter(1)
         ordered = sorted(pairs, key=id_of)
-        texts = [bytes_text(token) if type(token) is bytes else str(token) for token, _ in ordered]
+        texts = [
+            bytes_text(token) if isinstance(token, bytes) else str(token) for token, _ in ordered
+        ]
         return Tokens(texts, array("q", map(id_of, ordered)))
 
     def positions_of(self, number: int) -> range:
