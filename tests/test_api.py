@@ -7,7 +7,7 @@ import pytest
 
 import savedmodel_explorer
 from support import FAULTY, MADE, TRUTH, ask
-from support.building import copy_of
+from support.building import copy_of, flip_byte
 
 
 def test_the_python_api(tmp_path):
@@ -108,3 +108,12 @@ def test_a_report_is_written_outside_the_model_and_over_nothing(tmp_path):
         with pytest.raises(savedmodel_explorer.ExplorerError):
             model.save_report(refused)
     assert not (model.path / "report.html").exists()
+
+
+def test_no_converter_is_promised_a_model_with_damaged_weights(tmp_path):
+    path = copy_of("keras2-tf215", tmp_path)
+    assert savedmodel_explorer.open(path).converters(["tflite"])["tflite"]["converts"]
+    flip_byte(path / "variables/variables.data-00000-of-00001", 20)
+    verdicts = savedmodel_explorer.open(path).converters(["tflite"])
+    assert verdicts["tflite"]["converts"] is None
+    assert verdicts == savedmodel_explorer.check(path, converters=["tflite"])["converters"]

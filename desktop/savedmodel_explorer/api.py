@@ -243,15 +243,12 @@ class Model:
         )
 
     def converters(self, names: Collection[str] = ("tflite", "onnx")) -> _Json:
-        """Give each converter's verdict, with its obstacles or else the call that converts.
-
-        This rests on a quick check, so it does not notice damage to the stored weights.
-        """
+        """Give each converter's verdict, with its obstacles or else the call that converts."""
         from savedmodel_explorer.analysis.checks.runner import run_checks
         from savedmodel_explorer.analysis.converting.converters import conversions
         from savedmodel_explorer.presentation.answers.check import conversions_json
 
-        report = run_checks(self._document, quick=True)
+        report = run_checks(self._document)
         return conversions_json(conversions(self._document, report.lets_python_load, names))
 
     def loaders(self) -> _Json:
