@@ -42,3 +42,23 @@ def test_a_layer_is_cleared_only_in_a_dtype_that_was_tried(class_name, dtype, ve
         )
         layer["config"]["dtype"] = dtype
     assert converts(tmp_path / "m.keras") is verdict
+
+
+@pytest.mark.parametrize(
+    ("class_name", "dtype", "use_bias", "ops"),
+    [
+        ("Dense", "mixed_float16", True, ["BiasAdd"]),
+        ("Dense", "mixed_float16", False, []),
+        ("Dense", "float64", False, ["MatMul"]),
+        ("Conv2D", "float16", False, ["Conv2D"]),
+        ("Conv3D", "float16", False, ["Conv3D"]),
+        ("Conv2DTranspose", "float64", False, ["Conv2DBackpropInput"]),
+    ],
+)
+def test_a_layer_is_blamed_only_for_an_op_that_it_has(class_name, dtype, use_bias, ops, tmp_path):
+    with editing_keras(MADE / "keras3-files/classifier.keras", tmp_path / "m.keras") as config:
+        layer = config["config"]["layers"][-1]
+        layer["class_name"] = class_name
+        layer["config"] |= {"dtype": dtype, "use_bias": use_bias}
+    verdict = ask("check", tmp_path / "m.keras", "--for", "tflite")["converters"]["tflite"]
+    assert [obstacle["op"] for obstacle in verdict["obstacles"]] == ops

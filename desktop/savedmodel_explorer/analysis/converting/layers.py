@@ -39,6 +39,14 @@ _OPS_OF_SETTINGS: dict[tuple[str, object], list[str]] = {
     **{("output_mode", mode): ["DenseBincount"] for mode in ("multi_hot", "count", "tf_idf")},
 }
 """The ops that a value of a setting brings in, whichever class has it."""
+_CONVOLUTION_OPS = {
+    **dict.fromkeys(("Conv1D", "Conv2D", "ConvLSTM1D", "ConvLSTM2D"), "Conv2D"),
+    **dict.fromkeys(("Conv3D", "ConvLSTM3D"), "Conv3D"),
+    **dict.fromkeys(("Conv1DTranspose", "Conv2DTranspose"), "Conv2DBackpropInput"),
+    **dict.fromkeys(("DepthwiseConv1D", "DepthwiseConv2D"), "DepthwiseConv2dNative"),
+    **dict.fromkeys(("SeparableConv1D", "SeparableConv2D"), "DepthwiseConv2dNative"),
+}
+"""The op with which a class convolves. TFLite has none of them in float16 or float64."""
 _PLAIN_LAYERS = re.compile(
     r"InputLayer|Functional|Sequential|Model|Dense|EinsumDense|Embedding|Activation|\w*ReLU|ELU|Softmax"
     r"|(Depthwise|Separable)?Conv\dD|Conv[12]DTranspose|(Global)?(Max|Average)Pooling\dD|\w*Dropout(\dD)?"
@@ -83,16 +91,12 @@ def _objections(
         yield "TensorListReserve", op_rules.FREE_BATCH
     if config.dtype not in op_rules.OTHER_FLOATS or layer.is_input or config.kind in MODEL_CLASSES:
         return
-    # Only convolutions and Dense layers with weights, in float16 or float64, are known to fail.
-    was_tried = bool(layer.own_weights) and config.dtype != "bfloat16"
-    if was_tried and kind.startswith(("DepthwiseConv", "SeparableConv")):
-        yield "DepthwiseConv2dNative", op_rules.wrong_type(config.dtype)
-    elif was_tried and kind.startswith("Conv"):
-        yield "Conv2D", op_rules.wrong_type(config.dtype)
-    elif was_tried and kind == "Dense":
-        # MatMul is known to fail only in float64, so in float16 the bias is blamed.
-        op = "BiasAdd" if config.dtype == "float16" else "MatMul"
-        yield op, op_rules.wrong_type(config.dtype)
+    if kind in _CONVOLUTION_OPS and config.dtype in ("float16", "float64"):
+        yield _CONVOLUTION_OPS[kind], op_rules.wrong_type(config.dtype)
+    elif kind == "Dense" and config.dtype == "float64":
+        yield "MatMul", op_rules.wrong_type(config.dtype)
+    elif kind == "Dense" and config.dtype == "float16" and settings.get("use_bias", True):
+        yield "BiasAdd", op_rules.wrong_type(config.dtype)
     else:
         yield f"{kind} in {config.dtype}", op_rules.UNTRIED
 
