@@ -5,13 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from savedmodel_explorer.analysis.calls.given import (
-    ANY_INPUT,
-    Given,
-    Pixels,
-    Sentence,
-    values_of_flags,
-)
+from savedmodel_explorer.analysis.calls.given import Given, Pixels, values_of_flags
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating import guard
@@ -65,9 +59,9 @@ def add_inputs(parser: ArgumentParser) -> None:
 
 def given(options: Namespace) -> Given:
     """Gather the inputs that the parsed arguments name."""
-    values = values_of_flags(options.inputs, options.input_exprs, options.input_examples)
-    if options.text is not None:
-        values[ANY_INPUT] = Sentence(options.text)
+    values = values_of_flags(
+        options.inputs, options.input_exprs, options.input_examples, options.text
+    )
     return Given(
         values, options.seed, Pixels(options.pixels), options.tokenizer, options.sample_rate
     )

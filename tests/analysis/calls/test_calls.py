@@ -11,7 +11,7 @@ import pytest
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.expressions import parse_expression
-from savedmodel_explorer.analysis.calls.given import Given
+from savedmodel_explorer.analysis.calls.given import Examples, Given, given_in_python
 from savedmodel_explorer.analysis.calls.run import risks
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.model.opening import open_document
@@ -195,3 +195,53 @@ def test_a_snippet_unpacks_only_an_archive_that_is_a_file(tmp_path):
     assert "unpack_archive" in ask("request", inner)["snippets"]["python"]
     nested = ask("request", f"{outer}/inner.zip")["snippets"]["python"]
     assert "unpack_archive" not in nested and "an archive in an archive" in nested
+
+
+def test_a_constant_may_have_a_sign():
+    assert parse_expression("[-np.pi, -np.inf, +np.inf, -1]") == [-np.pi, -np.inf, np.inf, -1]
+    with pytest.raises(ExplorerError):
+        parse_expression("-np.int32")
+
+
+def features_sent(value):
+    sample = sample_call(open_document(MADE / "example-input"), None)
+    (record,) = inputs.feeds(sample, Given({"examples": value})).arrays["examples"]
+    features = messages.Example.FromString(record).features.feature
+    return {name: feature.WhichOneof("kind") for name, feature in features.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("size", [1, 2, 3], "float_list"),
+        ("visits", [22.0], "int64_list"),
+        ("visits", [22.5], "float_list"),
+        ("visits", [2.0**53], "float_list"),
+        ("visits", [], None),
+    ],
+)
+def test_a_typed_feature_gets_the_type_that_the_model_parses(name, values, kind):
+    assert features_sent(Examples(str([{name: values}]))) == {name: kind}
+
+
+def test_a_cell_gets_the_type_that_the_model_parses(tmp_path):
+    (table := tmp_path / "rows.csv").write_text("size,visits\n1,22.0\n")
+    assert features_sent(table) == {"size": "float_list", "visits": "int64_list"}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--inputs", "a.txt", "--text", "b"),
+        ("--inputs", "a.txt", "--input_exprs", "['b']"),
+        ("--input_exprs", "examples=['a']", "--text", "b"),
+    ],
+)
+def test_a_value_without_a_key_replaces_no_other(flags, in_this_process):
+    answer = call("predict", MADE / "example-input", *flags)
+    assert answer.status == 2 and "Two values" in answer.err
+
+
+def test_a_text_replaces_no_file_in_python():
+    with pytest.raises(ExplorerError, match="Two values"):
+        given_in_python("a.txt", "b", None, "0-255", None, None)

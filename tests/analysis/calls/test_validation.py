@@ -77,7 +77,7 @@ def test_ids_say_their_range_and_a_picture_is_built_by_code():
 
 
 def test_examples_given_on_the_command_line_keep_their_types():
-    (record,) = parse_examples("x", '[{"a": [1], "b": [1.0], "c": ["é"]}]')
+    (record,) = parse_examples("x", '[{"a": [1], "b": [1.0], "c": ["é"]}]', {})
     features = messages.SequenceExample.FromString(record).context.feature
     kinds = [features[name].WhichOneof("kind") for name in "abc"]
     assert kinds == ["int64_list", "float_list", "bytes_list"]

@@ -78,6 +78,9 @@ def _build_value(node: ast.expr, rng: np.random.Generator) -> Any:
         if node.attr in ("nan", "inf", "pi"):
             return getattr(math, node.attr)
         return np.dtype(node.attr)
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub | ast.UAdd):
+        operand = _build_value(node.operand, rng)
+        return -operand if isinstance(node.op, ast.USub) else +operand
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return ast.literal_eval(node)
     args = [_build_value(argument, rng) for argument in node.args]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -85,15 +85,31 @@ def _assignments(text: str) -> list[tuple[str, str]]:
     return pairs
 
 
-def values_of_flags(files: str, expressions: str, examples: str) -> dict[str, Any]:
-    """Read the text of --inputs, --input_exprs and --input_examples."""
+def _values_by_key(pairs: Sequence[tuple[str, Any]], sentence: str | None) -> dict[str, Any]:
+    """Gather values, and a sentence for any input. Only one of them all may lack a key.
+
+    Of two values with the same key, the later one counts, as in saved_model_cli.
+    """
+    if sentence is not None:
+        pairs = [*pairs, (ANY_INPUT, Sentence(sentence))]
+    if sum(key == ANY_INPUT for key, _ in pairs) > 1:
+        fix = "Leave one out, or name the input of the file or expression."
+        raise wrong_call("Two values are given without the key of an input", fix)
+    return dict(pairs)
+
+
+def values_of_flags(
+    files: str, expressions: str, examples: str, sentence: str | None
+) -> dict[str, Any]:
+    """Read the text of --inputs, --input_exprs, --input_examples and --text."""
     # A path that exists is taken whole, since it may have "=" or ";" in it.
     paths = [(ANY_INPUT, files)] if os.path.exists(files) else _assignments(files)
-    return {
-        **{key: Path(text) for key, text in paths},
-        **{key: Expression(text) for key, text in _assignments(expressions)},
-        **{key: Examples(text) for key, text in _assignments(examples)},
-    }
+    pairs: list[tuple[str, Any]] = [
+        *((key, Path(text)) for key, text in paths),
+        *((key, Expression(text)) for key, text in _assignments(expressions)),
+        *((key, Examples(text)) for key, text in _assignments(examples)),
+    ]
+    return _values_by_key(pairs, sentence)
 
 
 def value_typed(text: str, takes_text: bool) -> Any:
@@ -119,12 +135,8 @@ def given_in_python(
     """Gather the arguments of the Python API."""
     if pixels not in PIXEL_NAMES:
         raise wrong_call(f"There is no pixel range {pixels!r}", f"Use one of: {', '.join(Pixels)}.")
-    values: dict[str, Any] = {}
     if isinstance(inputs, str | os.PathLike):
-        values[ANY_INPUT] = Path(inputs)
-    elif inputs:
-        values = {**inputs}
-    if text is not None:
-        values[ANY_INPUT] = Sentence(text)
+        inputs = {ANY_INPUT: Path(inputs)}
+    values = _values_by_key(list(inputs.items()) if inputs else [], text)
     path = Path(tokenizer) if tokenizer else None
     return Given(values, seed, Pixels(pixels), path, sample_rate)

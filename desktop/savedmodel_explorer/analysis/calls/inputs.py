@@ -130,7 +130,10 @@ class _Reader:
             cause = f"There is no dense input {key}" if key else "Say which input the value is for"
             keys = listed((sample.key for sample in samples), 20)
             raise wrong_call(cause, f"Use: {keys or '(none)'}.")
-        return suited[0]
+        (sample,) = suited
+        if key == ANY_INPUT and sample.key in self._given.values:
+            raise wrong_call(f"Two values are given for the input {sample.key}", "Leave one out.")
+        return sample
 
     def read(self, key: str, value: Any) -> None:
         is_table = isinstance(value, Path) and value.suffix.lower() in TABLE_SUFFIXES
@@ -146,7 +149,9 @@ class _Reader:
         elif isinstance(value, Sentence):
             self._read_sentences(sample, [value.text])
         elif isinstance(value, Examples):
-            self.feeds.arrays[sample.key] = object_array(parse_examples(sample.key, value.text))
+            features = sample.examples.features if sample.examples else {}
+            records = parse_examples(sample.key, value.text, features)
+            self.feeds.arrays[sample.key] = object_array(records)
         elif isinstance(value, Expression):
             seed = abs(self._given.seed or 0)  # NumPy refuses a negative seed.
             self.feeds.arrays[sample.key] = parse_expression(value.text, seed)

@@ -128,13 +128,10 @@ class Rows:
             # No column is of any use, so the error asks for the optional features too.
             self._require_columns(list(features))
         columns = [self._column(name, features[name].dtype) for name in names]
-        # A column of whole numbers would otherwise be serialized as an int64 feature.
-        columns = [
-            list(map(float, column)) if features[name].dtype == "float32" else column
-            for name, column in zip(names, columns, strict=True)
-        ]
         examples = [
-            serialized_example({name: [value] for name, value in zip(names, row, strict=True)})
+            serialized_example(
+                {name: [value] for name, value in zip(names, row, strict=True)}, features
+            )
             for row in zip(*columns, strict=True)
         ]
         return object_array(examples), self._note(len(examples), names)
