@@ -117,3 +117,31 @@ def test_keras_3_keeps_a_nested_models_one_output_in_its_list(name, tmp_path):
 def test_an_export_becomes_a_layer_unless_it_needs_tags(name, is_offered):
     code = explorer.open(MADE / name).loaders()["keras3"]["code"]
     assert ("TFSMLayer" in str(code)) == is_offered
+
+
+def architecture_with(class_name, settings, folder):
+    layers = [{"class_name": class_name, "config": {"name": "a", **settings}}]
+    config = {"class_name": "Sequential", "config": {"name": "m", "layers": layers}}
+    (file := folder / "m.json").write_text(json.dumps(config))
+    return explorer.open(file)
+
+
+@pytest.mark.parametrize(
+    ("class_name", "settings", "is_offered"),
+    [
+        ("Lambda", {"function": ["4wEAAAA=", None, None], "function_type": "lambda"}, False),
+        ("Dense", {"units": 1, "batch_input_shape": [None, 2]}, True),
+    ],
+)
+def test_model_from_json_has_a_safe_mode(class_name, settings, is_offered, tmp_path):
+    answer = architecture_with(class_name, settings, tmp_path).loaders()["keras2"]
+    assert ("model_from_json" in str(answer["code"])) == is_offered
+    assert ("safe mode" in answer["why"]) != is_offered
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("celu", "it has no function celu"), ("wobble", "the author's own")]
+)
+def test_a_function_of_another_release_is_not_called_the_authors(name, words, tmp_path):
+    model = architecture_with("Activation", {"activation": name}, tmp_path)
+    assert words in model.loaders()["keras2"]["why"]

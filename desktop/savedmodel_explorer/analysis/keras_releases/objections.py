@@ -18,7 +18,7 @@ from savedmodel_explorer.model.keras.config import (
     only_borrows_its_name,
 )
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
-from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
+from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class, keras_releases
 
 MODEL_CLASSES = ("Functional", "Model", "Sequential")
 _DATA_CLASS = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
@@ -236,9 +236,13 @@ class Judge:
             yield from self._judge_function(name)
 
     def _judge_function(self, name: str) -> Iterator[Objection]:
-        if not self.release.has_function(name):
+        if self.release.has_function(name):
+            return
+        if any(release.has_function(name) for release in keras_releases()):
+            text = f"it has no function {name}"
+        else:
             text = f"the function {name} is the author's own"
-            yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
+        yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
 
     def _judge_model(self, entry: dict[str, Any]) -> Iterator[Objection]:
         module = str(entry.get("module") or "")
