@@ -212,3 +212,25 @@ def test_a_slash_counts_in_the_name_of_a_model_and_not_of_a_loss(
         config["compile_config"] = {"loss": loss}
     (cause,) = explorer.explain(tmp_path / "m.keras", "cannot contain character `/`")["causes"]
     assert cause["confirmed"] == is_confirmed
+
+
+def test_an_architecture_is_not_taken_for_weights():
+    alone = FIXTURES / "keras-forms/architecture.json"
+    (doubt,) = explorer.explain(alone, "No model config found")["causes"]
+    assert not doubt["confirmed"] and "save_weights" not in doubt["message"]
+    (cause,) = explorer.explain(alone, "file signature not found")["causes"]
+    assert cause["confirmed"] and "not an HDF5 file" in cause["message"]
+    paired = FIXTURES / "loading/weights-only/model.json"
+    (cause,) = explorer.explain(paired, "No model config found")["causes"]
+    assert cause["message"].startswith("model.h5 is from save_weights")
+
+
+@pytest.mark.parametrize("suffix", [".keras", ".json"])
+@pytest.mark.parametrize(("name", "is_own"), [("celu", False), ("wobble", True)])
+def test_an_activation_of_keras_3_is_not_the_authors_own(name, is_own, suffix, tmp_path):
+    with editing_keras(MADE / "keras3-files/classifier.keras", tmp_path / "m.keras") as config:
+        config["config"]["layers"][-1]["config"]["activation"] = name
+    (tmp_path / "m.json").write_text(json.dumps(config))
+    error = f"Unknown activation function: '{name}'"
+    (cause,) = explorer.explain(tmp_path / f"m{suffix}", error)["causes"]
+    assert ("author's own" in cause["message"]) == is_own

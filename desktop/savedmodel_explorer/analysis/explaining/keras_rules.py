@@ -41,7 +41,11 @@ def _writer(facts: Facts) -> str:
 
 def _own_generation(facts: Facts) -> LoaderName:
     """Return the loader of the generation that wrote the file, or Keras 2 if it names none."""
-    is_from_keras_3 = facts.document and facts.document.keras_version.startswith("3")
+    version = facts.document.keras_version if facts.document else ""
+    file = facts.keras_file
+    # Keras 3's to_json writes no version, but unlike Keras 2's it writes the model's module.
+    is_keras_3_json = file and file.form == KerasForm.ARCHITECTURE and "module" in file.config
+    is_from_keras_3 = version.startswith("3") or is_keras_3_json
     return LoaderName.KERAS_3 if is_from_keras_3 else LoaderName.KERAS_2
 
 
@@ -135,11 +139,12 @@ def _explain_unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
             _make_layer_evidence(users),
             facts.loaders[loader].code,
         )
-    is_stock = is_stock_class(name) or newest_keras(2).has_function(name)
+    generation = 3 if _own_generation(facts) == LoaderName.KERAS_3 else 2
+    is_stock = is_stock_class(name) or newest_keras(generation).has_function(name)
     if all(part.is_training for part in users):
         message = f"{name} is needed only for training, as a loss, metric or optimizer."
         path = str(facts.location.shown_path)
-        keras = "keras" if _own_generation(facts) == LoaderName.KERAS_3 else "tf_keras"
+        keras = "keras" if generation == 3 else "tf_keras"
         code = f"{keras}.models.load_model({path!r}, compile=False)"
         return Cause(message, "Pass compile=False, or pass it in custom_objects.", command=code)
     if is_stock:
@@ -159,12 +164,23 @@ def _explain_not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
 def _explain_not_hdf5(facts: Facts, _: re.Match[str]) -> Cause:
     if facts.document and not facts.keras_file:
         return facts.loaded_with(f"{facts.what}, and not an HDF5 file.")
-    return facts.finding(*_DAMAGE, Code.WRONG_SUFFIX) or contradicted("the file is whole")
+    if cause := facts.finding(*_DAMAGE, Code.WRONG_SUFFIX):
+        return cause
+    if (file := facts.keras_file) and file.form == KerasForm.ARCHITECTURE:
+        message = f"{file.files[0].name} is an architecture in JSON, and not an HDF5 file."
+        return facts.loaded_with(message)
+    return contradicted("the file is whole")
 
 
 def _explain_no_config(facts: Facts, _: re.Match[str]) -> Cause:
     file = facts.keras_file
-    if not file or (file.config and file.form != KerasForm.ARCHITECTURE):
+    if file and file.form == KerasForm.ARCHITECTURE:
+        architecture, *weights = (path.name for path in file.files)
+        if not weights:
+            return contradicted(f"{architecture} is an architecture in JSON, and holds no weights")
+        message = f"{weights[0]} is from save_weights, and its architecture is in {architecture}."
+        return facts.loaded_with(message)
+    if not file or file.config:
         return contradicted(f"{facts.what}, and not weights alone")
     return facts.loaded_with("The file is from save_weights, so it has no architecture.")
 
