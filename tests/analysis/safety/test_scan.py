@@ -274,3 +274,9 @@ def test_a_pickle_of_any_protocol_is_found_by_content(protocol, tmp_path):
     (model / "state").write_bytes(pickle.dumps({"scale": [0.5] * 3}, protocol))
     (model / "notes").write_text("(c) by the author.\n")
     assert ask("scan", model)["unscanned"] == explorer.open(model).scan()["unscanned"] == ["state"]
+
+
+def test_a_checkpoints_only_graph_leaves_none_unread():
+    prefix = FIXTURES / "loading/scope-renamed/program/model.ckpt"
+    assert "went unread" not in str(ask("scan", prefix, "--tag_set", "serve"))
+    assert "1 other meta graph went" in str(ask("scan", MADE / "tf1-two-graphs", "--tag_set=serve"))

@@ -96,7 +96,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
     # A .meta file beside the checkpoint that gave no graph must not pass as harmless.
     if document.holds_only_values and not graphs and os.path.lexists(beside):
         risks.append(Risk(RiskKind.OPAQUE, When.LOAD, beside.name, "This graph was not read."))
-    left_out = 0 if every else len(document.model.meta_graphs) - len(graphs)
+    left_out = len(graph_document(document).model.meta_graphs) - len(graphs)
     if left_out:
         scan.notes.append(f"As asked, {counted(left_out, 'other meta graph')} went unread.")
     if others := [name for name in document.strangers if name not in scan.unscanned]:
