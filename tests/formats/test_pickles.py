@@ -31,3 +31,19 @@ def test_a_pickle_with_the_bytes_of_python_2_is_found(tmp_path):
 def test_a_long_text_whose_letters_are_opcodes_is_no_pickle(start, tmp_path):
     (file := tmp_path / "notes").write_bytes(start + b"a" * 70_000)
     assert not holds_pickle(file)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_pickle"),
+    [
+        ([("O", "f4"), ("H", "f4")], False),
+        ([("H", [("O1", "f4")]), (("oxygen", "O"), "f4")], False),
+        ([("O", "f4"), ("H", "O")], True),
+        ([("a", [("O", "O", (2,))])], True),
+        # The length of this header has a byte that is a line feed.
+        ([("a" * 2600, "O")], True),
+    ],
+)
+def test_an_array_is_a_pickle_by_the_types_of_its_fields(fields, is_pickle, tmp_path):
+    np.save(file := tmp_path / "a.npy", np.zeros(2, fields))
+    assert holds_pickle(file) == is_pickle

@@ -26,6 +26,10 @@ _MEMO_OPCODES = {"PUT", "BINPUT"}
 """A pickler writes one of these after each container or class, and a text seldom has one."""
 _OBJECT_DTYPE = re.compile(rb"'[|<>]?O\d*'")
 """The type of an array of objects, such as '|O', in the header of a .npy file."""
+_FIELD_NAME = re.compile(rb"(\[|, )\(('\w*'|\('[^']*', '\w*'\)),")
+"""The start of a field in such a header, with its name or its title and name, as in `[('O',`."""
+_NPY_PREAMBLE_BYTES = 12
+"""The magic bytes, version and length of a header lie within these, and may hold a line feed."""
 _ZLIB_HEADER = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -66,8 +70,8 @@ def _is_text_pickle(head: bytes) -> bool:
 
 def _is_pickle(head: bytes) -> bool:
     if head.startswith(sniff.NUMPY_MAGIC):
-        header, _, _ = head.partition(b"\n")
-        return bool(_OBJECT_DTYPE.search(header))
+        header, _, _ = head[_NPY_PREAMBLE_BYTES:].partition(b"\n")
+        return bool(_OBJECT_DTYPE.search(_FIELD_NAME.sub(b"", header)))
     if protocol := sniff.PICKLE_PROTOCOL.match(head):
         body = head[protocol.end() :]
         return bool(body) and chr(body[0]) in {opcode.code for opcode in pickletools.opcodes}
