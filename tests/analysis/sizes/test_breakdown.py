@@ -2,6 +2,7 @@ import pytest
 
 from savedmodel_explorer.analysis.sizes import breakdown
 from savedmodel_explorer.analysis.sizes.breakdown import SizeClass
+from savedmodel_explorer.analysis.sizes.keras_configs import config_settings
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE, TRUTH, ask
 from support.building import copy_of
@@ -28,3 +29,12 @@ def test_sizes_calls_nothing_a_leftover_because_its_other_half_is_lost(lost, tmp
     (copy_of("debug-info", tmp_path) / "variables" / lost).unlink()
     answer = ask("sizes", tmp_path / "debug-info")
     assert answer["problems"] and "leftovers" not in [one["class"] for one in answer["classes"]]
+
+
+@pytest.mark.parametrize("is_stacked", [False, True])
+def test_a_large_setting_of_a_cell_is_named(is_stacked):
+    cell = {"class_name": "Mine", "config": {"name": "step", "table": "x" * 2000}}
+    if is_stacked:
+        cell = {"class_name": "StackedRNNCells", "config": {"cells": [cell]}}
+    layer = {"class_name": "RNN", "config": {"name": "rnn", "cell": cell}}
+    assert list(config_settings(layer)) == [("table of step", 2002)]

@@ -25,6 +25,8 @@ def _every_config(config: LayerConfig) -> Iterator[LayerConfig]:
         yield layer
         if found < limits.LAYERS:
             inner = [*layer.layers, *layer.wrapped.values()]
+            if layer.kind == "RNN":
+                inner += layer.cells
             pending += inner
             found += len(inner)
 
