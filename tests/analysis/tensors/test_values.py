@@ -14,7 +14,7 @@ from savedmodel_explorer.base.jobs import Cancelled, Job
 from savedmodel_explorer.formats.tensor import ArrayTensor, object_array
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE
-from support.building import write_checkpoint
+from support.building import editing_entry, write_checkpoint
 
 SHAPES = arrays.array_shapes(min_dims=0, max_dims=4, min_side=1, max_side=6)
 ARRAYS = arrays.arrays(st.sampled_from(["float16", "float32", "int32", "uint8"]), SHAPES)
@@ -127,3 +127,12 @@ def test_the_progress_of_exporting_a_slice_ends_at_its_total(array, name, tmp_pa
     with (job := Job()).running():
         export.export([cut], tmp_path / name)
     assert job.done == job.total > 0
+
+
+def test_a_resource_does_not_stop_the_export_of_all_tensors(tmp_path):
+    (tmp_path / "model").mkdir()
+    prefix = write_checkpoint(tmp_path / "model/c", {"handle": np.ones(1), "w": np.ones(1)})
+    with editing_entry(tmp_path / "model/c.index", "handle") as entry:
+        entry.dtype = 20  # DT_RESOURCE
+    written = export.export_from(open_document(prefix), None, tmp_path / "a.npz", False)
+    assert [tensor.key for tensor in written] == ["w"]

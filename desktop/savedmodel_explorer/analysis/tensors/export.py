@@ -26,6 +26,8 @@ SUFFIXES = (".npy", ".npz", ".csv")
 SAFETENSORS = ".safetensors"
 _FITS_SAFETENSORS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex64")
 """The names of the types that a safetensors file can hold."""
+_OPAQUE_TYPES = ("variant", "resource")
+"""The types that only TensorFlow can decode."""
 _MARKS_TO_QUOTE = ',;"\r\n\t'
 """CSV's own marks, and the semicolon and tab, at which a spreadsheet may split cells too."""
 
@@ -105,7 +107,7 @@ def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> No
     if suffix != ".npz" and len(tensors) != 1:
         raise wrong_call(f"A {suffix} file holds one tensor", "Pick one key, or export to .npz.")
     for tensor in tensors:
-        if tensor.dtype in ("variant", "resource"):
+        if tensor.dtype in _OPAQUE_TYPES:
             raise wrong_call(f"{tensor.key} is a {tensor.dtype}", "Only TensorFlow can decode it.")
     total = sum(tensor.nbytes for tensor in tensors)
     if suffix != ".csv":
@@ -156,9 +158,11 @@ def export_from(document: Document, key: str | None, path: Path, overwrite: bool
         chosen = [tensor for tensor in all_tensors(document) if tensor.key in keys]
     elif key is None:
         stored = all_tensors(document)
-        # Only TensorFlow can decode a variant, so one would make `export` refuse them all.
+        # One opaque tensor would make `export` refuse them all.
         chosen = [
-            tensor for tensor in stored if tensor.key != GRAPH_KEY and tensor.dtype != "variant"
+            tensor
+            for tensor in stored
+            if tensor.key != GRAPH_KEY and tensor.dtype not in _OPAQUE_TYPES
         ]
     else:
         chosen = [find_tensor(document, key)]
