@@ -136,7 +136,8 @@ def _describe_damage(path: Path, failed: list[ShardTensor], all_in_file: list[Sh
     # Another save changes many tensors, though not the frozen ones, and a flipped byte only one.
     # A third is a judgement between the two.
     a_third_failed = 3 * len(failed) >= len(all_in_file)
-    if size != expected or (len(failed) > 1 and a_third_failed):
+    # A short file with a single failure is taken to be cut, which another finding reports.
+    if size > expected or (len(failed) > 1 and (size < expected or a_third_failed)):
         return "belongs to another save than its index, such as another training step"
     return "has isolated damage, such as a flipped byte"
 
@@ -184,10 +185,11 @@ def _report_failed_checksums(
     stored = [piece for piece in pieces if isinstance(piece, ShardTensor) and piece.has_shard]
     finding = _checksum_finding(context.document, failed, stored)
     earlier = context.report.findings
-    if len(failed) > 1:
+    path = failed[0].shard.path
+    if sum(piece.shard.path == path for piece in failed) > 1:
         # A short file whose readable part fails as well was not cut: it is another file.
         # A single failure does not prove that, since one flipped byte would cause it too.
-        disproved = (Code.SHARD_TRUNCATED, FileRef(failed[0].shard.path))
+        disproved = (Code.SHARD_TRUNCATED, FileRef(path))
         earlier[:] = [other for other in earlier if (other.code, other.ref) != disproved]
     # A finding with this fix has already blamed a transfer in text mode.
     if not any(other.fix == damage.COPY_AS_BINARY for other in earlier):
