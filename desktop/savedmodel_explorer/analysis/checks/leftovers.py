@@ -109,10 +109,12 @@ def temporary_files(context: Context) -> Iterator[Finding]:
 
 
 def _is_other_model_file(path: Path, document: Document) -> bool:
-    if path.parent.name in ("assets", "assets.extra") or path == document.graph_file:
+    folder = document.location.path
+    is_asset = any(path.is_relative_to(folder / name) for name in ("assets", "assets.extra"))
+    if is_asset or path == document.graph_file:
         return False
     is_keras_file = path.suffix in (".h5", ".hdf5", ".keras")
-    is_second_graph = path.name in GRAPH_FILES and path.parent == document.location.path
+    is_second_graph = path.name in GRAPH_FILES and path.parent == folder
     return is_keras_file or is_second_graph
 
 

@@ -42,7 +42,8 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
         return (
             path in model_files
             or path.suffix == ".pb"
-            or path.parent.name in ("variables", "assets")
+            or path.parent.name == "variables"
+            or path.is_relative_to(document.location.path / "assets")
         )
 
     candidates = [
