@@ -15,8 +15,6 @@ _ONES = np.ones(8192)
 
 A piece of this length stays in the cache, and BLAS starts no threads for it.
 """
-_HALF_MAGNITUDE_BITS = 0x7FFF
-"""All the bits of a half-width float but its sign."""
 _SAFE_TO_SQUARE_ABOVE, _SAFE_TO_SQUARE_BELOW = 1e-100, 1e100
 """Between these magnitudes, a sum of squares neither vanishes nor overflows in float64."""
 _HISTOGRAM_BINS = 64
@@ -68,16 +66,17 @@ def as_real(values: Array) -> Array:
 def finite_range(block: Array) -> tuple[float, float] | None:
     """Give bounds on the values of an inexact block, or None if any is NaN or Inf.
 
-    For half-width floats and complex numbers, the bounds are on the magnitudes.
+    For complex numbers, they are on the magnitudes. For half-width floats, they take in zero.
     """
     if not block.size:
         return 0.0, 0.0
     # The size is tested first, since NumPy is slow to give a type's name.
     if block.itemsize == 2 and block.dtype.name in _HALF_TYPES:
         # NumPy is slow on half-width floats, whose bits sort as their magnitudes do.
-        bits = (block.view(np.uint16) & _HALF_MAGNITUDE_BITS).max(keepdims=True)
-        # These bound the magnitudes, so the lower one is 0 even if some values are negative.
-        low, high = 0.0, float(as_real(bits.view(block.dtype))[0])
+        # A negative value has the largest bits if they are unsigned, and a positive one if signed.
+        ends = [block.view(bits).max(keepdims=True).view(block.dtype) for bits in ("u2", "i2")]
+        values = as_real(np.concatenate(ends))
+        low, high = float(values.min(initial=0)), float(values.max(initial=0))
     else:
         values = block if block.dtype in (np.float32, np.float64) else as_real(block)
         low, high = float(values.min()), float(values.max())
