@@ -214,7 +214,7 @@ class Code(StrEnum):
         "vocabulary-refused",
         Severity.ERROR,
         Stops.EVERY_LOADER,
-        "A table refuses its file: it is empty or short, or has a blank line or a duplicate.",
+        "A table refuses its delimiter, or a file that is short or has a blank or repeated entry.",
         "Put back the file that the model was trained with; editing it would shift the ids.",
     )
     SIGNATURE_MISMATCH = (
@@ -276,7 +276,7 @@ class Code(StrEnum):
     SERVER_CONFIG_INVALID = (
         "server-config-invalid",
         Severity.ERROR,
-        Stops.EVERY_LOADER,
+        Stops.SERVER,
         "`models.config` does not parse, or breaks a rule of the server.",
         "Correct `models.config`.",
     )

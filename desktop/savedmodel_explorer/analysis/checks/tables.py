@@ -9,8 +9,15 @@ from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.formats.vocabulary_file import Refused, misreading, read_table
 from savedmodel_explorer.model.ops.paths import PathSource
 from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE, text_layout
+from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.model.vocabularies.from_layers import lookup_layers
+
+
+def _refused_delimiter(fill: Op, delimiter: bytes) -> Finding:
+    message = f"{fill.name} has a delimiter of {len(delimiter):,} bytes, so loading fails."
+    fix = "Export the model again with a delimiter of one byte."
+    return Finding(Code.VOCABULARY_REFUSED, message, [Evidence(fill.name, fill.ref)], fix)
 
 
 def vocabulary_files(context: Context) -> Iterator[Finding]:
@@ -25,10 +32,14 @@ def vocabulary_files(context: Context) -> Iterator[Finding]:
         for fill in table.fills:
             if fill.kind not in FROM_TEXT_FILE:
                 continue
+            layout = text_layout(table, fill)
+            if len(layout.delimiter) != 1:
+                yield _refused_delimiter(fill, layout.delimiter)
+                continue
             filename = fill.input(1)
             for origin in document.paths.of(filename):
                 if origin.source == PathSource.ASSET:
-                    readings[origin.text, text_layout(table, fill)] = fill
+                    readings[origin.text, layout] = fill
     reported = set()
     for (name, layout), fill in readings.items():
         path = assets[name]

@@ -52,13 +52,10 @@ def text_layout(table: LookupTable, fill: Op) -> TextLayout:
         return value if isinstance(value, int) else default
 
     delimiter = fill.attribute("delimiter")
-    if not delimiter or not isinstance(delimiter, bytes):
-        delimiter = b"\t"
     return TextLayout(
         key=Column(number("key_index", WHOLE_LINE), str(table.op.attribute("key_dtype"))),
         value=Column(number("value_index", LINE_NUMBER), str(table.op.attribute("value_dtype"))),
         size=number("vocab_size", -1),
-        # TensorFlow splits a line at a single byte.
-        delimiter=delimiter[:1],
+        delimiter=delimiter if isinstance(delimiter, bytes) else b"\t",
         offset=number("offset", 0),
     )
