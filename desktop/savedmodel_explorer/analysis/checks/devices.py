@@ -27,7 +27,11 @@ _ONLY_CHANNELS_LAST = re.compile(
     r"|DepthToSpace|SpaceToDepth"
 )
 """The ops whose plain CPU kernel takes no channels-first data."""
-_POOLING_LAYER = re.compile(r"(Max|Average)Pooling[23]D")
+_KERAS_2_CHANNELS_LAST = re.compile(
+    r"(Max|Average)Pooling2D|(Separable)?Conv[123]D|Conv[13]DTranspose|DepthwiseConv1D"
+)
+_KERAS_3_CHANNELS_LAST = re.compile(r"Conv[123]DTranspose")
+"""The layers that hand channels-first data to those ops. The others transpose it, or use XLA."""
 
 
 def pinned(context: Context) -> Iterator[Finding]:
@@ -89,22 +93,29 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
         yield Finding(Code.NO_CPU_KERNEL, message, [use.evidence for use in needed])
 
 
+def _is_compiled(op: Op) -> bool:
+    """Say whether an op is in a function that XLA compiles, which takes any layout."""
+    return any(call.attribute("_XlaMustCompile") for call in op.calls)
+
+
 def _is_channels_first(step: Step) -> bool:
-    if not _ONLY_CHANNELS_LAST.fullmatch(step.kind):
+    if not _ONLY_CHANNELS_LAST.fullmatch(step.kind) or _is_compiled(step.op):
         return False
     return step.attribute("data_format") in (b"NCHW", b"NCDHW")
 
 
 def _channels_first_layers(document: Document) -> Iterator[Evidence]:
-    """Yield the channels-first pooling layers of a Keras 2 model.
-
-    Keras 3 transposes for a CPU by itself.
-    """
-    if document.has_keras_config and not document.keras_version.startswith("3"):
-        for path, layer in every_layer(network_of(document).model.layers):
-            is_first = layer.settings.get("data_format") == "channels_first"
-            if is_first and _POOLING_LAYER.fullmatch(layer.class_name):
-                yield Evidence("/".join(path), LayerRef(path))
+    """Yield the channels-first layers that the model's own Keras cannot run on a plain CPU."""
+    if not document.has_keras_config:
+        return
+    is_keras_2 = document.keras_version.startswith(("1", "2"))
+    failing = _KERAS_2_CHANNELS_LAST if is_keras_2 else _KERAS_3_CHANNELS_LAST
+    for path, layer in every_layer(network_of(document).model.layers):
+        is_first = layer.settings.get("data_format") == "channels_first"
+        # Keras 2 compiles a grouped convolution with XLA.
+        is_grouped = layer.settings.get("groups", 1) != 1
+        if is_first and not is_grouped and layer.config and failing.fullmatch(layer.config.kind):
+            yield Evidence("/".join(path), LayerRef(path))
 
 
 def channels_first(context: Context) -> Iterator[Finding]:
