@@ -12,7 +12,7 @@ from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.reach import Reach
 from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op
-from savedmodel_explorer.model.refs import ObjectRef, OpRef
+from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 
 _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
@@ -20,23 +20,19 @@ _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
 
 
 def _variables(reach: Reach) -> Iterator[Op]:
-    """Yield the variable ops that are reached, except resource handles inside functions.
-
-    A TensorFlow 1 graph that was saved again has its older variable ops in functions.
-    """
-    variables = reach.ops(VARIABLE_OPS.__contains__)
-    return (op for op in variables if op.is_top_level or op.kind != "VarHandleOp")
+    """Yield the variable ops that are reached, at the top level or inside functions."""
+    yield from reach.ops(VARIABLE_OPS.__contains__)
 
 
-def _accesses(flows: Flows, served: Reach) -> dict[OpRef, set[str]]:
+def _accesses(flows: Flows, served: Reach) -> dict[str, set[str]]:
     """Say for each variable whether the signatures read it, write it, or both."""
-    accesses: dict[OpRef, set[str]] = defaultdict(set)
+    accesses: dict[str, set[str]] = defaultdict(set)
     for step in flows.served.every_step:
         if step.kind not in _HARMLESS and served.first_run(step.op) not in (None, INIT_KEY):
             for position, (source, _) in enumerate(step.inputs):
                 if source.kind in VARIABLE_OPS:
                     is_written = step.kind in ASSIGN_OPS and position == 0
-                    accesses[source.op.ref].add("write" if is_written else "read")
+                    accesses[resource_name(source.op)].add("write" if is_written else "read")
     return accesses
 
 
@@ -57,9 +53,9 @@ def unrestored(context: Context) -> Iterator[Finding]:
     accesses = _accesses(flows, served) if unfilled else {}
     found: dict[str, Evidence] = {}
     for op in unfilled:
+        name = resource_name(op)
         # A variable that a signature also writes may get its value in that way.
-        if accesses.get(op.ref) == {"read"}:
-            name = resource_name(op)
+        if accesses.get(name) == {"read"}:
             found.setdefault(name, Evidence(f"{served.first_run(op)} reads {name}", op.ref))
     if found and "serve" not in document.tags:
         note = f"Whatever loads this graph must itself initialize {listed(found, 3)}."
