@@ -9,7 +9,7 @@ from savedmodel_explorer.errors import ExplorerError
 
 GIB = 2**30
 PROTOBUF_BYTES = 2 * GIB - 2
-"""The most bytes in one message. protobuf holds lengths in an int32, and we stay below its end."""
+"""The largest file that TensorFlow parses as one message. It refuses one of 2 GiB - 1."""
 TEXT_PROTOBUF_BYTES = 512 * 2**20
 NESTING = 100
 """The depth of protobuf messages within messages."""

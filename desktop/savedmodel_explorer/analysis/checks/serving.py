@@ -31,6 +31,7 @@ def entry_points(context: Context) -> Iterator[Finding]:
     if not keys:
         message = "The model has no signatures, so only Python can call it."
         yield Finding(Code.NO_SIGNATURES, message, command=export)
+    # A graph for training or evaluation takes no requests, so it needs no default.
     elif DEFAULT_KEY not in keys and "serve" in document.tags:
         message = f"There is no serving_default; requests must name one of: {listed(keys)}."
         evidence = [Evidence(key, SignatureRef(key)) for key in keys]
