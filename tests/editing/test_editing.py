@@ -8,7 +8,6 @@ import shutil
 from unittest import mock
 
 import h5py
-import numpy as np
 import pytest
 
 import savedmodel_explorer as explorer
@@ -20,7 +19,7 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.writer import copy_bundle, table_bytes
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, FIXTURES, MADE, ask, call, snapshot
-from support.building import SHARD, copy_of, editing, write_checkpoint
+from support.building import SHARD, copy_of, editing
 from support.faults import state
 
 MODEL = MADE / "debug-info"
@@ -270,25 +269,3 @@ def test_a_full_disk_is_named(tmp_path):
 def test_a_fix_with_nothing_to_repair_says_so_first(tmp_path):
     said = call("edit", MODEL, "--out", tmp_path / "copy", "--fix").out
     assert "nothing to repair" in said.splitlines()[0]
-
-
-@pytest.mark.parametrize(
-    ("renames", "keys"),
-    [
-        (["w=v"], ["v", "v/Adam", "v/Adam_1", "v/ExponentialMovingAverage", "w/bias"]),
-        (
-            ["w=old", "w/ExponentialMovingAverage=w", "w/Adam=m"],
-            ["m", "old", "old/Adam_1", "w", "w/bias"],
-        ),
-        (["w=v", "w/bias=v/Adam"], None),
-    ],
-)
-def test_slots_follow_a_renamed_variable_unless_they_were_edited(renames, keys, tmp_path):
-    stored = ["w", "w/Adam", "w/Adam_1", "w/ExponentialMovingAverage", "w/bias"]
-    (tmp_path / "run").mkdir()
-    source = write_checkpoint(tmp_path / "run/c", dict.fromkeys(stored, np.ones(2, "float32")))
-    answer = edit(source, tmp_path / "copy", *(f"--rename-object={pair}" for pair in renames))
-    if keys:
-        assert sorted(open_document(tmp_path / "copy").tensors) == keys
-    else:
-        assert answer.status == 1 and "v/Adam is taken" in answer.out

@@ -48,3 +48,9 @@ def test_a_near_miss_is_read(data, layout, table):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-8"])
 def test_only_plain_utf_8_is_read_as_meant(encoding):
     assert bool(misreading("é\nb\n".encode(encoding))) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize("delimiter", [b"", b"::"])
+def test_a_delimiter_is_one_byte(delimiter):
+    with pytest.raises(Refused, match="not one byte"):
+        read_table(b"a::1\n", TextLayout(PAIRS.key, PAIRS.value, delimiter=delimiter))

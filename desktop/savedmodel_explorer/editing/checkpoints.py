@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from savedmodel_explorer.analysis.restore.explain import explain
-from savedmodel_explorer.base.text import listed, size_text
+from savedmodel_explorer.base.text import size_text
 from savedmodel_explorer.editing.draft import Draft, keep_only
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.locating.location import ModelKind
@@ -14,7 +14,6 @@ from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.spanning_tree import NOWHERE
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.model.weights import Role, inventory
 
 
 def _has_objects(draft: Draft) -> bool:
@@ -27,7 +26,8 @@ def _has_objects(draft: Draft) -> bool:
 def _keys_under(draft: Draft, path: str) -> dict[str, str]:
     """Map the current name of each key that a path selects to the key as it is stored.
 
-    A path that is a key selects only that key. Any other is a scope, and selects all below it.
+    A path that is a key selects only that key, so that a variable can be edited apart from the
+    slots below it. Any other path is a scope, and selects all below it.
     """
     # The keys that an earlier edit left out all fall under None, which no path matches.
     current = {draft.new_keys.get(key, key): key for key in draft.bundle}
@@ -82,33 +82,11 @@ def rename_object(draft: Draft, edit: Edit) -> str:
     else:
         under = _keys_under(draft, edit.subject)
         renamed = {key: edit.new + now.removeprefix(edit.subject) for now, key in under.items()}
-        _rename_keys(draft, renamed)
+        others = {draft.new_keys.get(key, key) for key in draft.bundle if key not in renamed}
+        if taken := sorted(set(renamed.values()) & others):
+            raise RefusedEdit(f"the key {taken[0]} is taken")
+        draft.new_keys |= renamed
     return f"{edit.subject} is now {edit.new}."
-
-
-def _rename_keys(draft: Draft, renamed: dict[str, str]) -> None:
-    others = {draft.new_keys.get(key, key) for key in draft.bundle if key not in renamed}
-    if taken := sorted(set(renamed.values()) & others):
-        raise RefusedEdit(f"the key {taken[0]} is taken")
-    draft.new_keys |= renamed
-
-
-def rename_slots(draft: Draft) -> str:
-    """Make the slots of renamed keys follow them, as TensorFlow looks for v/Adam once w is v.
-
-    This comes after all the edits, so that a slot that was edited by itself stays as it was put.
-    """
-    if not any(draft.new_keys.values()):
-        return ""
-    optimizer_keys = {value.key for value in inventory(draft.document).with_role(Role.OPTIMIZER)}
-    renamed = {}
-    for key in draft.bundle:
-        variable, _, name = key.rpartition("/")
-        is_slot = key in optimizer_keys or name == "ExponentialMovingAverage"
-        if is_slot and key not in draft.new_keys and (new := draft.new_keys.get(variable)):
-            renamed[key] = f"{new}/{name}"
-    _rename_keys(draft, renamed)
-    return f"Slots are renamed with their variables: {listed(renamed.values())}." if renamed else ""
 
 
 def _reachable(nodes: Any) -> set[int]:

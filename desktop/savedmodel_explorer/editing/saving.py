@@ -21,12 +21,7 @@ from savedmodel_explorer.analysis.predicting.copies import (
 from savedmodel_explorer.analysis.predicting.prediction import Source
 from savedmodel_explorer.analysis.training.run import changed_on_disk, checkpoints_of
 from savedmodel_explorer.base.text import counted
-from savedmodel_explorer.editing.checkpoints import (
-    apply_match,
-    drop_object,
-    rename_object,
-    rename_slots,
-)
+from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
 from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import REBUILDING, Edit, EditKind, RefusedEdit
@@ -181,8 +176,6 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
             edited.done.append(EditNote(edit, _MAKERS[edit.kind](draft, edit)))
         # A refusal from here on concerns the whole copy, and not the last edit.
         edit = None
-        if text := rename_slots(draft):
-            edited.done.append(EditNote(None, text))
         if text := rebuild(draft):
             edited.done.append(EditNote(None, text))
         edited.done += [EditNote(None, text) for text in _side_effects(draft)]

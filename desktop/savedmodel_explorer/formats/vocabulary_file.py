@@ -86,6 +86,8 @@ def _read_column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequ
 
 def read_table(data: bytes, layout: TextLayout) -> dict[Entry, Entry]:
     """Map each key of a file to its value, or raise Refused where TensorFlow would fail."""
+    if len(layout.delimiter) != 1:
+        raise Refused("is read with a delimiter that is not one byte")
     lines = lines_of(data)
     if not lines:
         raise Refused("is empty")

@@ -36,7 +36,9 @@ def test_only_the_exports_own_assets_may_hold_a_keras_file(file, is_mixed, tmp_p
     assert ("mixed-formats" in found(with_file("debug-info", file)(tmp_path))) == is_mixed
 
 
-@pytest.mark.parametrize(("value", "is_huge"), [(-3.38e38, False), (3.38e38, True), (-1e20, True)])
+@pytest.mark.parametrize(
+    ("value", "is_huge"), [(-3.38e38, False), (-1e9, False), (3.38e38, True), (-1e20, True)]
+)
 def test_a_mask_in_bfloat16_is_no_huge_weight(value, is_huge):
     assert is_absurd(*finite_range(np.array([0, 1, value], ml_dtypes.bfloat16))) == is_huge
 

@@ -118,7 +118,8 @@ def _flow_of(call: Call) -> Flow | None:
     return main_flow(document)
 
 
-def _refuse_without_computation(document: Document) -> None:
+def require_computation(document: Document) -> None:
+    """Raise the reason why a model's files hold nothing to compute, if that is so."""
     if document.publisher and not document.has_keras_config:
         what = "a model whose network is in the code of its library, and not in its files"
         raise cannot_predict([what], "Export it as a SavedModel, which can be predicted.")
@@ -135,7 +136,7 @@ class Runner:
     def __init__(self, opened: Document, signature: str | None) -> None:
         self.document = document = graph_document(opened)
         document.require(Part.GRAPH, Part.TENSORS)
-        _refuse_without_computation(document)
+        require_computation(document)
         self.call = any_call(document, signature)
         flow = None if document.has_keras_config else _flow_of(self.call)
         self._inner = _GraphRunner(self.call, flow) if flow else _KerasRunner(document)

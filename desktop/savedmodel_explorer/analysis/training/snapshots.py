@@ -23,7 +23,8 @@ _SAMPLE = 1024
 """About this many of a weight's values are kept, to estimate its change by the next checkpoint."""
 _STEP_NAMES = ("global_step", "step", "_iterations", "iterations", "iteration", "iter")
 _RATE_NAMES = ("learning_rate", "_learning_rate", "current_learning_rate", "lr")
-_USUAL_MASK_VALUE = -1e9
+_USUAL_MASK_VALUES = (-1e9, -998_244_352)
+"""The second is what bfloat16 makes of the first."""
 _NEAR_LOWEST_FLOAT32 = -3e38
 ABSURD = 1e7
 """No trained weight is this large."""
@@ -44,7 +45,7 @@ def is_absurd(low: float, high: float) -> bool:
 
     An attention mask holds one huge negative number on purpose.
     """
-    is_mask = low == _USUAL_MASK_VALUE or low < _NEAR_LOWEST_FLOAT32
+    is_mask = low in _USUAL_MASK_VALUES or low < _NEAR_LOWEST_FLOAT32
     return high >= ABSURD or (low <= -ABSURD and not is_mask)
 
 

@@ -66,9 +66,9 @@ def _run_in_tensorflow(
 def _form_or_refusal(document: Document, key: str | None) -> InputForm:
     if not may_compute(document):
         # The engine is slow to import, and otherwise runs only in a child process.
-        from savedmodel_explorer.analysis.predicting.runner import Runner
+        from savedmodel_explorer.analysis.predicting.runner import require_computation
 
-        Runner(document, key)  # This raises the reason that `predict` gives.
+        require_computation(document)
     return input_form(document, key)
 
 

@@ -153,7 +153,6 @@ def _fill_from_asset(
     offset: int,
     state: State,
 ) -> Value:
-    require(len(delimiter) == 1, "its delimiter is not one byte")
     asset = state.assets.get(path.item())
     if asset is None:
         raise Unsupported("a table's file that is none of the model's assets")
