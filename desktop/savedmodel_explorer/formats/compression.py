@@ -21,6 +21,7 @@ def decompress(method: str, data: bytes, size: int, path: Path) -> bytes:
     limits.require_within(path, "decompressed bytes", size, limits.DECOMPRESSED_BYTES)
     if method == "snappy" and size > _SNAPPY_BEST_RATIO * len(data):
         raise ValueError("impossible Snappy length")
+    # An anonymous map cannot be empty.
     if not size:
         return b""
     codec = getattr(cramjam, method)

@@ -169,10 +169,10 @@ class GraphEngine:
         only_for_loading = set(loading) - set(self._flow.every_step)
         fed = {step for step, _ in (*self._flow.inputs.values(), *self._assets)}
         for step in jobs.each(self._with_functions([*self._flow.steps, *loading])):
-            is_routed = step.kind in ROUTING_OPS or step.kind == ARGUMENT or step in fed
+            needs_no_kernel = step.kind in ROUTING_OPS or step.kind == ARGUMENT or step in fed
             # Only `_load` can run a restore op. In the flow itself, it is an op with no kernel.
             is_restore = step.kind in saver.RESTORE_OPS and step in only_for_loading
-            if not (is_routed or is_restore or self._view.runs_in_place(step.kind)):
+            if not (needs_no_kernel or is_restore or self._view.runs_in_place(step.kind)):
                 yield from obstacles_in(step)
         # Values are kept by name, so one variable would get another's.
         used = set(map(_resource_of, self._flow.every_step))
@@ -185,6 +185,7 @@ class GraphEngine:
         require(key in tensors, f"the checkpoint has no value {key}")
         if tensors[key].dtype == "variant":
             raise Unsupported("a stored value of the type variant")
+        # Going through the cached `_read` lets all slices of a key share one read.
         return _cut_slice(self._read(key), spec) if spec else tensors[key].array()
 
     def _restored_values(self, step: Step, inputs: Sequence[Value]) -> list[Stored]:

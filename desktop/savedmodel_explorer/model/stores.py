@@ -72,6 +72,7 @@ def open_store(
         return ListedStore(constants, [where.path])
     if where.kind == ModelKind.META_GRAPH:
         # The weights of PREFIX.meta are in the checkpoint at PREFIX.
+        # A file with no suffix gives no prefix other than its own path.
         return open_checkpoint(where.path.with_suffix("")) if where.path.suffix else None
     is_export = where.kind == ModelKind.SAVED_MODEL
     prefix = where.path / "variables" / "variables" if is_export else where.path
@@ -85,8 +86,8 @@ def open_store(
     )
     # The error names the index, or the folder that should hold it if that is missing too.
     lost = index_path(prefix) if os.path.isdir(prefix.parent) else prefix.parent
-    is_named_like_a_file = bool(lost.suffix)
-    cause = "is missing" if is_named_like_a_file else "(the folder of weights) is missing"
+    # An index always has a suffix, and an export's variables folder has none.
+    cause = "is missing" if lost.suffix else "(the folder of weights) is missing"
     raise ExplorerError("variables-missing", lost, cause, fix)
 
 

@@ -52,6 +52,7 @@ class Question:
     # A file of class names, which is used in place of any that come with the model.
     labels: Path | None = None
     checks_health: bool = True
+    """Whether the prediction's `health_errors` are filled in."""
 
 
 class Figures(NamedTuple):

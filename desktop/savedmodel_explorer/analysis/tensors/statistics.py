@@ -223,7 +223,10 @@ def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
 
 
 def sha256(tensor: Tensor) -> str | None:
-    """Hash the little-endian, row-major bytes. Variants have none, but are still verified."""
+    """Hash the little-endian, row-major bytes, with each string's length in front of it.
+
+    Variants and resources get no hash, but are still read, which verifies them.
+    """
     digest = hashlib.sha256()
     for block in tensor.blocks():
         if tensor.dtype == "string":

@@ -59,7 +59,9 @@ class TimelinePanel(Panel):
         self.note = Label(tone=Tone.MUTED, wrap=True)
         self.readout = Label(wrap=True)
         self.sentence.setFont(theme.font(bold=True))
-        self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
+        self.measure = picker(
+            "What the colour shows", lambda _: self._present(self._cells), width=16
+        )
         # The items are in the order of `Measure`.
         self.measure.addItems(["Norm", "Largest value", "Change since the one before"])
         self._cells: dict[Measure, dict[str, Values]] = {measure: {} for measure in Measure}
@@ -166,7 +168,7 @@ class TimelinePanel(Panel):
         self.heads.names = [member.name for member in self._members]
         self.heads.tones = [standing(timeline, n).tone for n in range(len(timeline.snapshots))]
         self.heads.update()
-        # Until then, the table would call whichever checkpoint was read last the "last good" one.
+        # A table that is not final would call the checkpoint that was read last "last good".
         self.table.show_blocks([checkpoint_table(timeline)] if is_final else [], keep_scroll=True)
         self._show_colour_scale()
         self._show_picked_cell()

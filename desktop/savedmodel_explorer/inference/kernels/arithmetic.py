@@ -77,6 +77,7 @@ def _power(x: Value, y: Value) -> Value:
 
 def _squared_difference(x: Value, y: Value) -> Value:
     difference = x - y
+    # For complex numbers, TensorFlow gives the squared magnitude.
     return difference * difference.conj()
 
 

@@ -259,7 +259,10 @@ KERNELS["UpperBound"] = partial(_search_rows, "right")
 def counted_rows(
     rows: Value, values: Value, shape: tuple[int, int], weights: Value, is_binary: bool
 ) -> Value:
-    """Count each value in its row. Values past the last bin are dropped."""
+    """Count each value in its row. Values past the last bin are dropped.
+
+    `rows` gives the row number of each value, and is broadcast against `values`.
+    """
     require(values.min(initial=0) >= 0, "it cannot count a negative value")
     _, bins = shape
     kept = values < bins

@@ -42,7 +42,8 @@ class Activity:
             self.steps[step] = len(self.steps)
             follows_shapes = bool(active) and self.shapes_only.issuperset(active)
             if step.kind in SHAPE_OPS:
-                # The shape of a tied weight says nothing about whose it is.
+                # A step is placed in a layer by the weights that it reads. Taking a weight's shape
+                # does not count, since a layer may ask for the shape of another's tied weight.
                 self.reads.pop(step, None)
                 self.shapes_only.add(step)
             elif follows_shapes and step not in self.reads:

@@ -54,6 +54,7 @@ class Reach:
             for link in fed:
                 feeding[link] |= bit
             for name in run.fetched:
+                # A name such as ^init asks for an op to run, and not for a tensor.
                 source, output = body.link(name.lstrip("^"))
                 if (source, output) not in fed:
                     masks[source] |= bit
