@@ -53,9 +53,10 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
     if edit.new in meta.signature_def or edit.new in INTERNAL_KEYS:
         raise RefusedEdit(f"the name {edit.new} is taken")
     meta.signature_def[edit.new].CopyFrom(meta.signature_def[edit.subject])
+    # The new name is checked against the same signature of the source as the old one.
     # Renaming an input or output changes the dicts inside, so the two names must not share them.
-    earlier = copy.deepcopy(draft.signatures[edit.subject])
-    draft.signatures[edit.new] = earlier._replace(copy_key=edit.new)
+    correspondence = copy.deepcopy(draft.signatures[edit.subject])
+    draft.signatures[edit.new] = correspondence._replace(copy_key=edit.new)
     children = signature_holder(meta).children
     nodes = [edge.node_id for edge in children if edge.local_name == edit.subject]
     for node in nodes:

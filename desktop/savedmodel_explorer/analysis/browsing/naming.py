@@ -92,7 +92,10 @@ def ref_text(document: Document, ref: Ref) -> str:
 
 
 def python_expression(document: Document, node: int, root: str = "") -> str | None:
-    """Say how to reach an object from the result of tf.saved_model.load, or a Checkpoint."""
+    """Say how to reach an object from the result of tf.saved_model.load, or a Checkpoint.
+
+    The expression begins with the variable `root`, by default "model" or "checkpoint".
+    """
     graph, tree = document.objects, document.tree
     if not graph.stored:
         keys = graph.keys(node)

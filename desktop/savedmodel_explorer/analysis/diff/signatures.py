@@ -38,7 +38,8 @@ def _freed_sizes(old: Signature, new: Signature) -> set[int | None]:
     freed: set[int | None] = set()
     for key in old.inputs.keys() & new.inputs.keys():
         before, after = old.inputs[key].shape or (), new.inputs[key].shape
-        after = (None,) * len(before) if after is None else after
+        if after is None:  # An unknown rank frees every dimension.
+            after = (None,) * len(before)
         for was, now in zip(before, after, strict=False):
             if was is not None and now is None:
                 freed.add(was)

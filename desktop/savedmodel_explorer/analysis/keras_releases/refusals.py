@@ -92,7 +92,7 @@ def _find_objections(document: Document, release: KerasRelease) -> list[Objectio
         for index, objection in enumerate(objections):
             if objection.remedy == Remedy.DROP:
                 objections[index] = replace(objection, remedy=Remedy.NONE)
-    h5_name, _, npz_name = WEIGHTS_NAMES
+    h5_name, _json_name, npz_name = WEIGHTS_NAMES
     if npz_name in file.members and h5_name not in file.members:
         objections.append(Objection("it does not read weights in the npz form"))
     if file.has_backslashes:

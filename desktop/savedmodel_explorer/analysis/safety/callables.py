@@ -29,6 +29,7 @@ _FAMILIES_WITH_EFFECTS = ("", "utils", "models", "export")
 _CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
 _HARMLESS_BUILT_INS = {"abs", "all", "any", "len", "max", "min", "pow", "round", "sum"}
 _COMPOSITE_TENSORS = ("RaggedTensor", "SparseTensor", "sparse.SparseTensor")
+"""The classes that a ClassMethod layer may call, as in RaggedTensor.from_row_splits."""
 # Each pattern matches the symbols of TensorFlow, without "tf.", that have one kind of effect.
 _KNOWN_EFFECTS = {
     r"(io\.)?write_\w+|(io\.)?gfile\..*|[pP]rint|summary\..*|debugging\.experimental\..*": (
@@ -151,6 +152,7 @@ def suspect_op_layer(class_name: str, settings: dict[str, Any]) -> Suspect | Non
     # A private member, such as __class__, can lead from a tensor to any Python object.
     if member.startswith("_"):
         return Suspect(RiskKind.RUNS_CODE, member)
+    # These use a member of their input tensor, and so name no symbol to judge.
     if class_name in ("InstanceMethod", "InstanceProperty"):
         return None
     if class_name == "TensorFlowOpLayer":

@@ -10,6 +10,7 @@ from savedmodel_explorer.gui.host import Host
 _NARROW = 1000
 """The width in pixels below which the panes stand in two columns."""
 _SHARES = (0.27, 0.51, 0.22)
+"""The parts of the width that the columns get, from left to right."""
 _NARROW_SHARES = (0.35, 0.65)
 
 

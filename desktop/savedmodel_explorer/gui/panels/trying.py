@@ -64,6 +64,7 @@ def _run_in_tensorflow(
 
 
 def _form_or_refusal(document: Document, key: str | None) -> InputForm:
+    """Return the form for a model's inputs, or raise the reason why it has nothing to run."""
     if not may_compute(document):
         # The engine is slow to import, and otherwise runs only in a child process.
         from savedmodel_explorer.analysis.predicting.runner import require_computation

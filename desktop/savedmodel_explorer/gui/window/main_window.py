@@ -197,6 +197,10 @@ def _shorten_start(text: str, limit: int) -> str:
 def _compare_oldest_first(
     current: "Document", other: "Document | Location | str"
 ) -> loading.Request:
+    """Request a comparison with `current` first, unless its run wrote `other` earlier.
+
+    A string is a path from the file dialog, which asked for the newer model.
+    """
     from savedmodel_explorer.analysis.training.run import is_earlier
 
     if not isinstance(other, str):

@@ -1,4 +1,7 @@
-"""Kernels that draw random numbers, from NumPy's generator and not TensorFlow's."""
+"""Kernels that draw random numbers, from NumPy's generator and not TensorFlow's.
+
+The `seeds` inputs of the stateless ops are therefore taken and not used.
+"""
 
 import numpy as np
 

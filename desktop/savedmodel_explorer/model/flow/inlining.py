@@ -15,7 +15,7 @@ from savedmodel_explorer.model.walks import breadth_first, sources_first
 _LONGEST_SCOPE = 1000
 """A scope stops growing before this length, or memory would go with the square of the depth."""
 _MOST_POSITIONS = 64
-"""A CallSite keeps the positions of only this many calls, the outermost ones, for that reason."""
+"""A CallSite keeps the positions of only this many outermost calls, which also bounds memory."""
 _ENDLESS_OP_COUNT = 1e18
 """Counts of inlined ops are capped here, which is also the count of a recursive function."""
 _MOST_GROWTH = 4
@@ -66,7 +66,8 @@ class Inliner:
     def tensor(self, op_output: OpOutput, controls: list[Step] | None = None) -> Tensor:
         """Find the tensor behind an op's output, through any inlined calls.
 
-        The steps that must run first because of those calls are added to `controls`.
+        The steps that must run first because of those calls are added to `controls`. If an
+        argument on the way is a captured object, that is noted in the found step's `capture`.
         """
         view = self.view
         capture = None
