@@ -31,8 +31,6 @@ _HINTS = frozenset({
 })  # fmt: skip
 """Attributes that are names, hints for speed or training, or facts that the inputs show too."""
 HALF_TYPES = ("float16", "bfloat16")
-_ALWAYS_GIVING_SEQUENCES = ("IdentityN", "ParseExample", "ParseExampleV2")
-"""The kernels of these ops return a sequence even where the op has one output."""
 
 
 @lru_cache(1024)
@@ -140,11 +138,12 @@ def bind(step: Step) -> Bound:
     if kind.endswith("HashTable"):
         types = [None]
     outputs = facts.outputs if facts else ()
+    # An output that is declared as a list comes as a sequence, even if it holds only one tensor.
     is_single = (
         len(outputs) == 1
         and len(types) == 1
         and not outputs[0].count_attribute
-        and kind not in _ALWAYS_GIVING_SEQUENCES
+        and kind != "IdentityN"
     )
     # These ops hand on, store or reinterpret their input, so its type must stay as it is.
     keeps_half_floats = kind in ("Identity", "IdentityN", "Bitcast") or "Assign" in kind

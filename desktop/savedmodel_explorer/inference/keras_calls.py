@@ -11,8 +11,9 @@ from savedmodel_explorer.schema import dtypes
 
 Fetch = Callable[[Source], Value]
 _CONSTANT_POSITION = 2
+"""Keras 2 writes a constant as ["_CONSTANT_VALUE", -1, value, keywords]."""
 _KEYWORDS_POSITION = 3
-"""Keras 2 writes a tensor as [layer, call, output, keywords]. A constant's value comes third."""
+"""Keras 2 writes a tensor as [layer, call, output, keywords]."""
 
 
 def filled(value: Any, fetch: Fetch) -> Any:
@@ -48,6 +49,7 @@ def call_arguments(node: Any, fetch: Fetch, keeps_lists: bool) -> tuple[list[Any
     Keras 2 wraps a layer's only tensor in a list, unless the layer `keeps_lists`, as ops do.
     """
     if isinstance(node, dict) and "args" in node and "kwargs" in node:
+        # Keras 3 stores the arguments as they were passed.
         arguments = [filled(item, fetch) for item in as_list(node["args"])]
         return arguments, filled(as_dict(node["kwargs"]), fetch)
     # Each tensor of Keras 2's first argument is a list, which ends in the call's keywords.

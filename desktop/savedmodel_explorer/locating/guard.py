@@ -51,6 +51,7 @@ def require_free(where: Location, out: Path) -> None:
     require_outside(where, out)
     if os.path.lexists(out):
         raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
+    # The folders above the target count both as they are written and with their links resolved.
     above = {*Path(os.path.abspath(out)).parents, *_resolve_links(out).parents}
     if any(os.path.isfile(parent / name) for parent in above for name in GRAPH_FILES):
         raise wrong_call(f"{out} lies inside a SavedModel", "Choose a place outside it.")

@@ -16,7 +16,7 @@ _CONDITION_INPUT = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0}
 """The position of the condition among the inputs of each op that branches."""
 _IMAGE_DECODERS = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeImage", "DecodeGif")
 _RESHAPING_OPS = ("Reshape", "Squeeze", "ExpandDims", "Transpose", "EnsureShape", "Tile", "Unique")
-"""The ops that carry every value on. The others may pick some, and leave the negative ones out."""
+"""The ops that carry every value on. Others in CARRIED_INPUT may leave the negative ones out."""
 
 
 @dataclass

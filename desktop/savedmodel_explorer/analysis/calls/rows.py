@@ -147,6 +147,7 @@ class Rows:
         rows = self._rows[1:] if has_header else self._rows
         width = len(self.header)
         values = object_array(self._values(rows, sample.dtype))
+        # An input of unknown rank is given the table as it stands.
         shape = (None, None) if sample.declared is None else sample.declared
         example_shape = shape[1:]
         fixed_elements = math.prod(size for size in example_shape if size)

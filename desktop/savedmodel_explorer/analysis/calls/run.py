@@ -39,7 +39,7 @@ _GET_TENSORFLOW = (
 _PROBE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
 _PROBE_SECONDS = 20
 _LOG_TAIL_BYTES = 3000
-"""So much of the end of the child's log is shown when a run fails."""
+"""A failed run shows this many bytes from the end of the child's error or log."""
 Outputs = dict[str, Tensor]
 
 

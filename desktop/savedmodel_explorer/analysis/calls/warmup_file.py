@@ -36,6 +36,7 @@ def warmup_record(call: Call) -> bytes:
         if sample.dtype == "string" and sample.size:
             tensor.string_val.append(sample.text)
         elif sample.fill:
+            # Only a mask has a fill, and only in one of these three types or in float32.
             fields = {"bool": tensor.bool_val, "int64": tensor.int64_val, "int32": tensor.int_val}
             values: Any = fields.get(sample.dtype, tensor.float_val)
             values.append(True if sample.dtype == "bool" else sample.fill)

@@ -15,7 +15,7 @@ _MOST_COLUMNS = 16_000
 
 
 def _is_unbatched(prediction: Prediction) -> bool:
-    """Say whether the outputs are vectors that answer one example, and not one for each value."""
+    """Say whether the outputs lack a batch axis, so that a whole vector answers one example."""
     if any(len(tensor.shape) > 1 for tensor in prediction.outputs.values()):
         return False
     if prediction.examples:

@@ -16,6 +16,7 @@ from PySide6.QtCore import QTimer
 from savedmodel_explorer.base import jobs
 
 _QT_MODULES = ("QtCore", "QtGui", "QtWidgets", "QtSvg", "QtOpenGL", "QtOpenGLWidgets", "QtTest")
+"""The modules that pyqtgraph may import. It asks even for QtTest."""
 _SLICE_SECONDS = 0.008
 
 

@@ -21,7 +21,7 @@ class EntryPoint:
     """A way to call a graph, with the stored tensors that a caller feeds and fetches."""
 
     key: str
-    """The entry point's name, which is empty for a bare graph."""
+    """The entry point's name, which is empty for a bare graph and for `Flows.served`."""
     inputs: dict[str, OpOutput]
     outputs: dict[str, OpOutput]
 
@@ -182,7 +182,10 @@ class Flows:
 
     @once
     def served(self) -> Flow:
-        """Return one flow for the outputs of all signatures, with their shared steps only once."""
+        """Return one flow for the outputs of all signatures, with their shared steps only once.
+
+        It has no inputs, so its steps run back even past a tensor that a signature feeds.
+        """
         public = (signature for signature in self._signatures.values() if not signature.is_internal)
         outputs = {
             name: self.view.output_named(name) for signature in public for name in signature.fetched

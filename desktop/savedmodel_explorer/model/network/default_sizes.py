@@ -29,7 +29,10 @@ def _fill_free_sizes(shape: Dims, attempt: int, channel_axis: int) -> Dims:
 
 
 def candidate_sizes(inputs: Mapping[str, TensorType]) -> Iterator[dict[str, TensorType]]:
-    """Yield the inputs with every axis but the batch fixed, the most usual sizes first."""
+    """Yield the inputs with every axis but the batch fixed, the most usual sizes first.
+
+    Nothing is yielded if any input's rank is unknown, or if no such axis is free.
+    """
     known = {key: given.shape for key, given in inputs.items() if given.shape is not None}
     if len(known) < len(inputs) or not any(None in shape[1:] for shape in known.values()):
         return

@@ -1,4 +1,4 @@
-"""Give an architecture that was saved without weights those that its configuration calls for."""
+"""Work out the weights of an architecture that was saved without any, from its configuration."""
 
 from collections import deque
 
@@ -34,6 +34,7 @@ def add_needed_weights(model: Layer) -> None:
             weight = Weight(
                 name=path + name,
                 key=None,
+                # The weight has no object of its own, so links to it lead to its layer or model.
                 node=ROOT if layer.node is None else layer.node,
                 dtype=config.dtype,
                 shape=shape,
