@@ -14,7 +14,7 @@ def ops_by_type(document: Document, signature: str | None = None) -> dict[str, l
     if not computation:
         return {}
     if signature is None:
-        functions = computation.op_counts.keys()
+        functions = computation.census.keys()  # The top-level graph is among them.
         stored = ((name, op) for name in functions for op in computation.ops(name))
         ops = ((op.op, OpRef(function, op.name)) for function, op in stored)
     else:

@@ -146,7 +146,8 @@ def _read_scalar(document: Document, tensors: TensorStore, names: Sequence[str])
         if name not in by_ending:
             continue
         tensor = tensors[by_ending[name]]
-        if not tensor.shape and dtypes.item_size(tensor.dtype):
+        is_numeric = dtypes.item_size(tensor.dtype) > 0
+        if not tensor.shape and is_numeric:
             value = float(tensor.array().real)  # A complex number has no float of its own.
             if math.isfinite(value):
                 return value
@@ -231,7 +232,8 @@ def training_state_fault(member: RunMember) -> str:
             if value.is_parameter or value.key not in tensors:
                 continue
             tensor = tensors[value.key or ""]
-            if not dtypes.item_size(tensor.dtype):
+            is_numeric = dtypes.item_size(tensor.dtype) > 0
+            if not is_numeric:
                 continue
             # A metric or a record of the best loss need not be finite.
             must_be_finite = value.role == Role.OPTIMIZER and dtypes.is_inexact(tensor.dtype)

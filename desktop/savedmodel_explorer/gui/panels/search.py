@@ -92,4 +92,4 @@ class SearchPanel(Listing):
         # While a search runs, the rows may still be those of the query before.
         self._choose_first = self.session.tasks.is_running(self)
         if not self._choose_first and not self.view.currentIndex().isValid():
-            self.step(1)
+            self.step(1)  # No current row counts as row -1, so this lands on the first.

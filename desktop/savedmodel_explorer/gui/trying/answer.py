@@ -63,6 +63,7 @@ class AnswerView(QWidget):
             list(prediction.outputs).index(classes.output) if classes else 0
         )
         shapes = [tensor.shape for tensor in prediction.outputs.values()]
+        # An output with one axis may be the scores of one example, so it gives no batch size.
         batch_size = max((shape[0] for shape in shapes if len(shape) > 1), default=1)
         self.example.clear()
         for number in range(min(batch_size, _MOST_EXAMPLES)):

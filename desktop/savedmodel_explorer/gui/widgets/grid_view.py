@@ -25,6 +25,7 @@ class GridView(TableView):
     """A table of a tensor's elements, in which one block of cells can be selected."""
 
     refused = Signal(object)
+    """Carries the ExplorerError that says why the selected cells were not copied."""
 
     def __init__(self, tasks: Tasks) -> None:
         super().__init__("Values", theme.code_font())

@@ -58,6 +58,7 @@ def _element_wise(run: Run, inputs: list[Value]) -> Value:
         run.output_mask = reduce(np.logical_or, masks) if len(masks) == len(inputs) else None
     elif masks:
         run.output_mask = reduce(np.logical_and, masks)
+    # Keras leaves masked steps out of only these three. Add, Average and Subtract use every step.
     if masks and joins_by_or and run.kind in ("Maximum", "Minimum", "Multiply"):
         return _combined_where_unmasked(run, terms, combine)
     result = reduce(combine, terms)

@@ -331,7 +331,8 @@ def _bidirectional(
     settings = run.layer.layers[0].settings
     is_sequence = bool(settings.get("return_sequences"))
     for position, inner in enumerate(run.layer.layers):
-        # Keras 2 stores only the forward layer, and turns a copy of it round.
+        # Keras 2 may store only the forward layer, whose entry then stands for both layers.
+        # So the second one's direction is taken as the opposite of the first's.
         go_backwards = bool(settings.get("go_backwards"))
         if position > 0:
             go_backwards = not go_backwards

@@ -21,6 +21,7 @@ class WeightNodes:
         self.originals = {value.node: value.node for value in values if value.is_parameter}
         """A map from each parameter's node to itself, and from a second copy's to the first."""
         for value in values:
+            # A weight that merely equals another has a `copy_of` too, but stays its own parameter.
             if value.copy_of in self.originals and not value.is_parameter:
                 self.originals[value.node] = value.copy_of
         # Only a model without an object graph keeps its weights in top-level ops.

@@ -41,7 +41,7 @@ def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
     Slots have no edges, and pair by their optimizer, variable and name.
     """
     pairs = pair_by_edges(ours, theirs)
-    # This saves indexing their slots.
+    # Without slots of ours to pair, indexing theirs would be wasted work.
     if not ours.slots:
         return pairs
     their_slots = {(slot.optimizer, slot.variable, slot.name): slot.node for slot in theirs.slots}
