@@ -55,6 +55,7 @@ def has_repair(document: Document, finding: Finding) -> bool:
     if finding.code == Code.NO_SERVING_DEFAULT:
         return len(document.public_signatures) == 1
     if finding.code == Code.DEVICE_PINNED:
+        # Other graphs get this finding too, but `clear_devices` rewrites only a SavedModel.
         return document.is_saved_model
     return finding.code in _REPAIRS
 

@@ -23,7 +23,7 @@ _ID_KEYS = ("input_ids", "token_ids", "input_word_ids")
 
 
 def tokenizer_near(document: Document) -> Path | None:
-    """Find a tokenizer.json in a model's folder or assets, or in those that hold an export."""
+    """Find a tokenizer.json in a model's folder or assets, or in the folder above a SavedModel."""
     folder = document.location.folder
     above: Sequence[Path] = ()
     if document.owns_its_folder:
@@ -39,10 +39,11 @@ def _load_tokenizer(path: Path) -> Tokenize:
 
     A folder without that file may be a pretrained model that has a list of tokens.
     """
+    lowercase = None  # This makes `tokens_in` read a tokenizer.json, and not a WordPiece list.
     if not os.path.isdir(path):
-        return partial(tokens_in, path, None)
+        return partial(tokens_in, path, lowercase)
     if os.path.isfile(path / _TOKENIZER_FILE):
-        return partial(tokens_in, path / _TOKENIZER_FILE, None)
+        return partial(tokens_in, path / _TOKENIZER_FILE, lowercase)
     for vocabulary in vocabularies_of(open_document(path)):
         if vocabulary.tokenize:
             return vocabulary.tokenize

@@ -107,6 +107,7 @@ def _name_last_good_checkpoint(document: Document) -> str:
     if len(checkpoints_of(document)) < 2 or not is_picked_from_folder:
         return ""
     timeline = timeline_of(where)
+    # Without an anomaly, `last_good` is merely the latest usable checkpoint, which says nothing.
     good = timeline.name_at(timeline.last_good)
     return f" The last good checkpoint is {good}." if good and timeline.first_anomaly else ""
 

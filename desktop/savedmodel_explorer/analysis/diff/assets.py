@@ -27,6 +27,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 def _compared_side_files(document: Document, other: Document) -> set[str]:
     """Return the names of the side files that are compared by content."""
     if document.publisher != other.publisher:
+        # `side_files_left_out` tells the user which files this passes over.
         return set()
     if document.has_keras_config:
         # A preset's config.json is compared as its layers, and its metadata.json is only a date.
@@ -127,12 +128,12 @@ def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -
     for name in sorted(theirs.keys() - ours.keys()):
         fresh[theirs[name]].append(name)
 
-    def change(kind: ChangeKind, name: str, other: str) -> Change:
-        made = Change(Area.ASSET, kind, name or other)
-        if name:
-            made.old, made.old_ref = size_text(old.members[name].size), _ref(old, name)
-        if other:
-            made.new, made.new_ref = size_text(new.members[other].size), _ref(new, other)
+    def change(kind: ChangeKind, old_name: str, new_name: str) -> Change:
+        made = Change(Area.ASSET, kind, old_name or new_name)
+        if old_name:
+            made.old, made.old_ref = size_text(old.members[old_name].size), _ref(old, old_name)
+        if new_name:
+            made.new, made.new_ref = size_text(new.members[new_name].size), _ref(new, new_name)
         return made
 
     for name, digest in sorted(ours.items()):

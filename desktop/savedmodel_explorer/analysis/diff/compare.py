@@ -220,7 +220,8 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     damaged = {part for part in parts if old.damage(part) or new.damage(part)}
     problems += old.problems(*parts) + new.problems(*parts)
     if any(side.objects.has_layers and side.damage(Part.TENSORS) for side in (old, new)):
-        damaged.add(Part.GRAPH)  # The layers are in the same file.
+        # Only a Keras file has `has_layers`, and its tree of layers is built from its tensors too.
+        damaged.add(Part.GRAPH)
     keys = {} if Part.TENSORS in damaged else tensors.key_pairs(old, new, pairing)
     changes += assets.asset_changes(old, new, problems)
     changes += _label_changes(old, new)

@@ -75,7 +75,7 @@ class Facts:
         """Gather the facts of the model at a path, or of a collection's default model."""
         checked = next(check_path(path, tags, quick=True, runtime=None))
         about_folder: list[Finding] = []
-        # A path that could not be read comes back as a folder without members, so has no default.
+        # An unreadable path comes back as a collection with no members (`others`) to pick from.
         if checked.location.others and checked.location.is_collection:
             about_folder = checked.report.findings
             checked = check_model(default_member(checked.location), tags, quick=True, runtime=None)

@@ -24,6 +24,7 @@ QUANTIZATION = Package(
 _BY_CLASS = {
     r"Quantize(Wrapper(V2)?|Layer|Annotate|AwareActivation)|NoOp(Activation|QuantizeConfig)"
     r"|DefaultN?\d*Bit\w+|(LastValue|MovingAverage|AllValues|Fixed)Quantizer": QUANTIZATION,
+    # The name of pruning's other schedule, PolynomialDecay, is also that of a class in Keras.
     r"PruneLowMagnitude|ConstantSparsity": Package(
         _TFMOT, _IMPORT_TFMOT, "tfmot.sparsity.keras.prune_scope()", needs_keras_2=True
     ),

@@ -20,6 +20,7 @@ class Reading:
 
 def history(document: Document, key: str) -> list[Reading]:
     """Read the tensor with this key from each checkpoint in the document's folder."""
+    # This imports NumPy, which is slow to load.
     from savedmodel_explorer.analysis.tensors.statistics import statistics
 
     folder = folder_of(document)

@@ -14,6 +14,7 @@ CARRIED_INPUT |= {"TensorArrayReadV3": 2, "TensorArrayScatterV3": 2, "RaggedTens
 CARRIED_INPUT |= {"SparseToDense": 2, "SparseFillEmptyRows": 1}
 """For each kind of op that carries values on, the index of the input that they come from."""
 GATHERS = ("ResourceGather", "GatherV2", "Gather")
+"""The kinds of op that can look up the rows of an embedding."""
 
 
 def carried_to(view: OpsView, op_output: OpOutput) -> list[OpOutput]:

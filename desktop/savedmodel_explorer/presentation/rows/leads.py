@@ -138,8 +138,10 @@ def attribute_facts(op: Op) -> list[Entry]:
 
 def edge_facts(edge: EdgeRef) -> list[Entry]:
     """List an edge's two ends, and the type of the tensor that it carries."""
+    source_title, source_ref = edge.source
+    target_title, target_ref = edge.target
     return [
-        fact("from", *edge.source),
-        fact("to", *edge.target),
+        fact("from", source_title, source_ref),
+        fact("to", target_title, target_ref),
         fact("tensor", edge.type_text or "?"),
     ]
