@@ -122,9 +122,9 @@ class Draft:
 
     def drop_keys(self, keys: Iterable[str]) -> int:
         """Leave stored keys out of the copy, and return the bytes that this saves."""
-        fresh = [key for key in keys if self.new_keys.get(key, key) is not None]
-        self.new_keys |= dict.fromkeys(fresh)
-        return sum(self.bundle[key].nbytes for key in fresh)
+        not_yet_dropped = [key for key in keys if self.new_keys.get(key, key) is not None]
+        self.new_keys |= dict.fromkeys(not_yet_dropped, None)
+        return sum(self.bundle[key].nbytes for key in not_yet_dropped)
 
 
 def edited_functions(graph: "messages.GraphDef") -> Iterator["messages.FunctionDef"]:

@@ -36,7 +36,10 @@ _FIRST_TEXT_FIELD = re.compile(r"(?:\s|#[^\n]*\n)*([a-z_]+)\s*[:{<]")
 _FIELD_1_TAG, _FIELD_2_TAG = b"\x0a", b"\x12"
 """The bytes that open a message's fields 1 and 2, where those are length-delimited."""
 _META_INFO_TAGS = b"\x0a\x12\x22\x2a"
-"""The bytes that a MetaInfoDef may open with: the tags of its fields 1, 2, 4 and 5."""
+"""The first bytes that are taken for a MetaInfoDef.
+
+They open its fields meta_graph_version, stripped_op_list, tags and tensorflow_version.
+"""
 _ONNX_IR_VERSIONS = range(3, 32)
 """The first numbers that are taken for ONNX. A wider range would claim more unrelated files."""
 _ONNX_MODEL_VERSION_FIELD = 5
@@ -158,7 +161,7 @@ def kind_of_head(head: bytes) -> FileKind:
         return FileKind.TAR
     if any(head.startswith(HDF5_MAGIC, offset) for offset in _HDF5_OFFSETS_IN_HEAD):
         return FileKind.HDF5
-    # Text comes last, so that opening a binary model never loads the decoder.
+    # Text comes last, so that opening a binary model never imports charset_normalizer.
     binary_kind = _foreign_binary_kind(head) or protobuf_kind(head)
     return binary_kind or _text_kind(files.decode_text(files.whole_lines(head)) or "")
 

@@ -59,6 +59,7 @@ def python_calls(expression: str | None, function: Function) -> list[str]:
     """Return a call for each trace, with "" for one that cannot be written."""
     sizes: set[int | None] = set()
     ranks: set[int] = set()
+    # A call of a function with only one trace cannot pick the wrong one.
     if len(function.traces) > 1:
         for trace in function.traces:
             for spec in _tensor_specs(trace):

@@ -313,7 +313,7 @@ class Canvas(QGraphicsView):
             self.select(placed)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        # A point far outside the view makes the release that follows a drag, and not a click.
+        # A release comes next. With the press put far outside the view, it is not taken as a click.
         self._pressed_at = QPoint(-99, -99)
         position = event.position().toPoint()
         placed, label = self._box_and_label_at(position)

@@ -44,6 +44,7 @@ def _batch_normalization(
     renorm: bool = False,
 ) -> Value:
     # `renorm` is accepted and not used, since it changes only training.
+    # `mode` is from Keras 1, where only mode 0 predicts with the stored statistics.
     axes = _axes(x, axis)
     middle = _shaped_along(x, axes, run.weight("moving_mean", "running_mean"))
     # Keras 1's running_std holds the variance, despite its name.
@@ -110,7 +111,10 @@ def _root_mean_square(run: Run, x: Value, *, axis: Any, epsilon: float) -> Value
 
 
 def unit_length(x: Value, axis: Any, epsilon: float = 1e-12) -> Value:
-    """Scale to an L2 norm of 1 along some axes, or over the whole tensor for None."""
+    """Scale to an L2 norm of 1 along some axes, or over the whole tensor for None.
+
+    `epsilon` is a floor for the squared norm, and its default is that of tf.math.l2_normalize.
+    """
     squared_norm = np.square(x).sum(_axes(x, axis) or None, keepdims=True)
     return x / np.sqrt(np.maximum(squared_norm, epsilon))
 

@@ -82,9 +82,11 @@ class Run:
     masks: list[Value]
     """A mask, or None, for each tensor of the first argument."""
     dtype: Any
+    """The float type that the layer is configured to compute in, or else float32."""
     is_mask_given: bool
     """Whether the call passes a mask by name, and not only with its tensor."""
     output_mask: Value = None
+    """The mask of the first output, which a function without `keeps_mask` may set."""
 
     @property
     def kind(self) -> str:

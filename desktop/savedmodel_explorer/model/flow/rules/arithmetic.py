@@ -48,10 +48,10 @@ def _broadcasting(op: Given) -> Answer:
 
 @shape_rule("Equal NotEqual")
 def _comparison(op: Given) -> Answer:
-    # A scalar fits any shape.
     if op.attribute("incompatible_shape_error") or () in op.shapes:
         return _broadcasting(op)
-    # Without that error, shapes that do not fit give a scalar, so both must be known in full.
+    # Without that error, shapes that do not fit give a scalar. A scalar operand always fits, but
+    # any others must be known in full to tell.
     if any(product(shape) is None for shape in op.shapes):
         return None
     try:
