@@ -23,7 +23,9 @@ class Stops(Enum):
     CALLS = auto()
     """The model loads, and then fails when it is called."""
     PYTHON = auto()
+    """`tf.saved_model.load` and Keras refuse the model."""
     SERVER = auto()
+    """A server refuses the model."""
     EVERY_LOADER = auto()
 
 
@@ -138,6 +140,7 @@ class Code(StrEnum):
         "An object breaks a rule of the format, or names a function that is absent.",
         "Export the model again; whatever edited the file left it inconsistent.",
     )
+    # This is about a release that the user named, so it changes no verdict on the newest loaders.
     RUNTIME_TOO_OLD = (
         "runtime-too-old",
         Severity.ERROR,
@@ -252,6 +255,7 @@ class Code(StrEnum):
         "A bare graph has variables, and a graph file holds no values for those.",
         "Get the checkpoint that belongs to it, or ask for a frozen graph or a SavedModel.",
     )
+    # This sums up refusals that `analysis/loaders` finds by itself, with a reason for each Keras.
     NO_KERAS_LOADS_IT = (
         "no-keras-loads-it",
         Severity.WARNING,

@@ -89,6 +89,7 @@ def summarize(
         problems += document.problems(Part.OBJECTS)
     tensors = _op_outputs(source, wanted or {}) if with_ops else None
     # Functions are parsed on first use, so their damage is known only after the work above.
+    # These errors differ only in the function that they name, so the first stands for all.
     damage = list(source.computation.damage_met.values()) if source.computation else []
     if damage:
         problems.append(damage[0])

@@ -43,6 +43,7 @@ class KerasFile:
     links: dict[str, str] = field(default_factory=dict)
     """The HDF5 links, each with the other file that it leads to, or "". No link is followed."""
     has_weights: bool = True
+    """False only for an architecture file that has no weights file with it."""
     has_backslashes: bool = False
     """Whether the path of any HDF5 group was stored with a backslash."""
     problem: ExplorerError | None = None
@@ -64,7 +65,7 @@ class KerasFile:
     def proper_name(self) -> str:
         """The file name that Keras needs, or "" where the file's own one fits.
 
-        Keras picks its reader by the suffix.
+        Keras picks its reader by the suffix. An HDF5 file without tensors is not judged.
         """
         name = self.files[0].name
         stem = _KERAS_SUFFIX.sub("", name)

@@ -43,7 +43,8 @@ class ChangePicture(QWidget):
         self._view, comparison = view, self._comparison
 
         def work() -> tuple[Picture, Heats, Flags]:
-            # The returned view is not kept: a focus here is a box in sight, so it opens nothing.
+            # `draw` also returns the view with the boxes around its focus opened. Here the focus
+            # is a box that the user toggled, so those are open already.
             _, diagram = views.draw(comparison.new, view, raw=False, plumbing=False)
             picture = lay_out(diagram)
             old, new = network_of(comparison.old), network_of(comparison.new)

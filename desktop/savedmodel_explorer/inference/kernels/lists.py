@@ -103,6 +103,7 @@ def _reserve(shape: Value, count: Value, *, element_dtype: str) -> Value:
 
 @kernel("EmptyTensorList")
 def _empty_list(shape: Value, most: Value, *, element_dtype: str) -> Value:
+    # `most` is the op's limit on the list's length, which is not enforced here.
     return TensorList(_Storage([]), _as_shape(shape))
 
 

@@ -258,6 +258,7 @@ class _Builder:
         network = self.network
         model = self._model
         # The cost of such an op is unknown, so a model whose cost is known has none.
+        # After a problem, listing the steps could raise the error for too many ops.
         if model.multiply_adds is None and not network.problems:
             network.closed_ops = _closed_ops(self._ports.flow)
         if not network.closed_ops:

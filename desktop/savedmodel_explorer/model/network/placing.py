@@ -226,9 +226,11 @@ class _ByEvidence:
                     for weight in layer.own_weights:
                         self._owners.setdefault(weight.node, layer)
         self._visits: dict[tuple[CallPath, Layer, Frame | None], Visit] = {}
+        """The visits made so far. They compare by identity, so the steps of one must share it."""
         self._read_in: dict[Frame, set[int]] = {}
         """For each call of a function, the nodes of the weights that it reads at any depth."""
         self._around: dict[Frame, list[tuple[Layer, Frame]]] = {}
+        """The answers of `_layers_around` so far."""
 
     def _extend_call_path(
         self, call_path: CallPath, target: tuple[Layer, ...], frame: Frame | None = None
@@ -298,27 +300,27 @@ class _ByEvidence:
 
         An anchor is a step that was placed by the weights that it reads.
         """
-        order = self._activity.steps
+        positions = self._activity.steps
         reads = self._activity.reads
-        readers = readers_of(order)
+        readers = readers_of(positions)
         anchor_before: dict[Step, Step] = {}
         anchor_after: dict[Step, Step] = {}
-        for step in order:
+        for step in positions:
             earlier = [
                 anchor_before[source] for source, _ in step.inputs if source in anchor_before
             ]
             if step in anchors:
                 anchor_before[step] = step
             elif earlier:
-                anchor_before[step] = max(earlier, key=order.__getitem__)
-        for step in reversed(order):
+                anchor_before[step] = max(earlier, key=positions.__getitem__)
+        for step in reversed(positions):
             later = [
                 anchor_after[reader] for reader in readers.get(step, ()) if reader in anchor_after
             ]
             if step in anchors:
                 anchor_after[step] = step
             elif later:
-                anchor_after[step] = min(later, key=order.__getitem__)
+                anchor_after[step] = min(later, key=positions.__getitem__)
         for step in anchor_before.keys() & (anchor_after.keys() - anchors):
             first, last = anchor_before[step], anchor_after[step]
             call_path = self._call_paths[step]

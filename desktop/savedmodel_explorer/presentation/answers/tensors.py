@@ -33,6 +33,7 @@ def tensor_json(tensor: Tensor, stats: bool, sha256: bool) -> Json:
     try:
         tensor.require_readable()
         if stats or sha256:
+            # This imports NumPy, which a plain listing does not need.
             from savedmodel_explorer.analysis.tensors import statistics
 
             if stats:

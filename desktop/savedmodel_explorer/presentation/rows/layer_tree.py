@@ -18,6 +18,7 @@ def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
     """List a layer's rows, each with its node among the stored objects as payload."""
     rows = []
     for weight in layer.own_weights:
+        # The row lies under its layer's, so dense/kernel is shortened to kernel.
         _, _, name = weight.name.rpartition(f"{layer.name}/")
         cells = (name, type_text(weight.dtype, weight.shape), short_count(weight.elements))
         rows.append(Entry(cells, ref=ObjectRef(weight.node), icon="variable", payload=weight.node))
