@@ -8,6 +8,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.inference.declaring import Unsupported
 
 CANNOT_PREDICT, CALL_FAILS = "cannot-predict", "call-fails"
+_MOST_OBSTACLES = 60
 _USE_TENSORFLOW = (
     "If you trust it, run it in your own TensorFlow, as the run command does for a SavedModel."
 )
@@ -15,7 +16,7 @@ _USE_TENSORFLOW = (
 
 def cannot_predict(obstacles: Iterable[str], fix: str = _USE_TENSORFLOW) -> ExplorerError:
     """Make the error that lists what the engine cannot compute, each thing once."""
-    cause = f"This program cannot compute {listed(dict.fromkeys(obstacles), 60)}"
+    cause = f"This program cannot compute {listed(dict.fromkeys(obstacles), _MOST_OBSTACLES)}"
     return ExplorerError(CANNOT_PREDICT, None, cause, fix)
 
 

@@ -103,6 +103,7 @@ def _explain_listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
     message = (
         f"The one output of {makers[0].name} is stored in a list, which Keras 3.11 and later keep."
     )
+    # `edit --fix` writes that copy, in which the output is taken out of its list.
     return Cause(f"{message} The next layer then gets a list.", "Load a mended copy.")
 
 
@@ -157,6 +158,7 @@ def _explain_unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
 
 
 def _explain_not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
+    # Keras words this error as "File not found", even for a file that exists but is no zip.
     but = f"{facts.what} that opens" if facts.document else "the file is there"
     return facts.finding(Code.WRONG_SUFFIX, *_DAMAGE) or contradicted(but)
 

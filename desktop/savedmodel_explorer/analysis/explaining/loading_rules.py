@@ -111,6 +111,7 @@ def _explain_no_attribute(facts: Facts, match: re.Match[str]) -> Cause | None:
         inputs, outputs = ", ".join(signature.inputs), ", ".join(signature.outputs)
         text = f"{signature.key}({inputs}) gives {outputs}"
         evidence.append(Evidence(text, SignatureRef(signature.key)))
+    # Keras 2 gives back a Keras model, so a signature is suggested only where that loader fails.
     if not document.public_signatures or facts.loaders[LoaderName.KERAS_2].loads:
         return facts.loaded_with(message, LoaderName.KERAS_2, evidence=evidence)
     first = document.public_signatures[0]

@@ -89,20 +89,21 @@ class _Units:
                 ids[step] = path if seen[path] == 1 else f"{path} ({seen[path]})"
         return ids
 
-    def _prefix(self, frame: Frame) -> str:
+    def _prefix(self, innermost: Frame) -> str:
         """Return the scopes of the calls that lead to a frame, as the start of a path.
 
         A call that has no scope gets that of the object whose method it runs.
         """
-        unknown = []
-        innermost = frame
+        without_prefix = []
+        frame = innermost
         while frame.caller and frame not in self._prefixes:
-            unknown.append((frame, frame.caller))
+            without_prefix.append((frame, frame.caller))
             frame = frame.caller.frame
-        for frame, call in reversed(unknown):
+        for frame, call in reversed(without_prefix):
             call_scope, _, _ = call.name.rpartition("/")
             scope = call_scope or self._owner_path(frame.body.function)
             outer = self._prefixes.get(call.frame, "")
+            # A method that calls another of the same object would otherwise give "block/block/".
             repeats_outer = outer.endswith(f"{scope}/")
             adds_scope = scope and not repeats_outer and len(outer) < _LONGEST_PREFIX
             self._prefixes[frame] = f"{outer}{scope}/" if adds_scope else outer
@@ -185,7 +186,7 @@ class _Units:
     def _stored_behind(self, tensor: Tensor) -> Step | None:
         """Return the variable or constant that a tensor is, even if a loop was handed it."""
         # A signature's input is drawn as a port, even where a variable or a constant is fed.
-        if self._flow is self._outer and self._flow and tensor in self._flow.input_keys:
+        if self._outer and self._flow is self._outer and tensor in self._outer.input_keys:
             return None
         is_passed_in = tensor.step.kind == ARGUMENT and tensor.step.capture is None
         if not is_passed_in or not self._outer:

@@ -113,6 +113,7 @@ class _GraphRunner:
 
 def _flow_of(call: Call) -> Flow | None:
     document, key = call.document, call.signature.key
+    # The call of a bare graph has a made-up signature, whose key is empty.
     if key and document.flows:
         return document.flows.of_signature(key)
     return main_flow(document)

@@ -30,6 +30,7 @@ _ROWS_AT_FIRST = 24
 """A tree with no more rows than this starts with its top rows open."""
 _FEW_TOP_ROWS = 2
 """A tree with no more top rows than this starts with them open, however large it is."""
+_TYPE_COLUMN = 1
 _PARAMETERS_COLUMN = 2
 
 
@@ -46,7 +47,10 @@ class TreePanel(Panel):
         self.stored: ObjectsPanel | None = None
         """The tree of stored objects, which is imported and built when it is first shown."""
         self.layers = OutlineView(
-            "Layers and their weights", ("Name", "Type", "Parameters"), numeric=[2], muted=[1, 2]
+            "Layers and their weights",
+            ("Name", "Type", "Parameters"),
+            numeric=[_PARAMETERS_COLUMN],
+            muted=[_TYPE_COLUMN, _PARAMETERS_COLUMN],
         )
         self.layers.columns.first_share = 0.6
         self.layers.columns.spare_column = _PARAMETERS_COLUMN

@@ -366,7 +366,7 @@ def _states(cell: LayerConfig, state: Dims) -> list[Shape]:
 
 def _with_states(layer: LayerConfig, states: list[Shape], steps: Size, axis: int) -> list[Shape]:
     """List a recurrent layer's outputs: its result, and its states if it returns those too."""
-    # The result has the shape of the last cell's state.
+    # The result has the shape of the last cell's state. The `or ()` is only for mypy.
     last = states[-1] or ()
     result = shapes.inserted(last, axis, steps) if layer.settings.get("return_sequences") else last
     return [result, *states] if layer.settings.get("return_state") else [result]
