@@ -113,6 +113,7 @@ def report_section(checked: Checked) -> Html:
     if not document:
         return tag("section", as_html([Title(checked.location.title), *findings]))
     verdicts = [health_line(report), *scan_blocks(scan_document(document))]
+    # `checked.loaders` is not used, since `document_page` leaves it empty.
     loading = loading_blocks(loaders_of(document, report))
     totals = overview.totals(document)
     network = network_part(document, Extent.WHOLE)

@@ -122,9 +122,9 @@ def _study_remarks(document: Document, _: Target) -> Any:
 _WORK: dict[Topic, Callable[[Document, Target], Any]] = {
     Topic.TOTALS: _study_totals,
     Topic.LAYERS: _study_layers,
-    Topic.HEALTH: _study_health,
     Topic.SAFETY: _study_safety,
     Topic.REMARKS: _study_remarks,
+    Topic.HEALTH: _study_health,
     Topic.VALUES: _study_values,
 }
 

@@ -18,8 +18,10 @@ _OPSET = 15
 # Both converters inline, freeze or translate these ops themselves.
 _PLUMBING = {*CALL_OPS, *BRANCH_OPS, *LOOP_OPS, "_Arg", "Const", "Placeholder", "NoOp", "Identity"}
 _PLUMBING |= {"PlaceholderWithDefault", "IdentityN", "StopGradient", "VarHandleOp", "VariableV2"}
-_PLUMBING |= {"ReadVariableOp", "ResourceGather", "RandomUniform", "DisableCopyOnRead"}
+_PLUMBING |= {"ReadVariableOp", "ResourceGather", "DisableCopyOnRead"}
 _PLUMBING |= {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
+# Both converters take this op, although the table for TFLite has no row for it.
+_PLUMBING |= {"RandomUniform"}
 _LIST_OPS = re.compile(r"TensorList(Reserve|FromTensor|GetItem|SetItem|Stack|Length|Resize)")
 """The ops on lists of tensors that both converters translate."""
 OTHER_FLOATS = ("float16", "bfloat16", "float64")

@@ -100,6 +100,7 @@ def _find_nodes_to_list(document: Document) -> list[int]:
     that was made from names, since `Graphs` compares ops.
     """
     tree, graph = document.tree, document.objects
+    # An optimizer's slots hang under their variables, though no child edge leads to them.
     attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
     if graph.stored or graph.has_layers:
         return attached
@@ -171,7 +172,8 @@ def _pair_changes(
             details.append((name, was, now))
     if details:
         first_field, was, now = details[0]
-        # Only a change of type gets an old and a new text. The rest shows in the details.
+        # Only a change of type gets an old and a new text, and `_fields` puts the type first.
+        # The rest shows in the details.
         if first_field != "type":
             was = now = ""
         changed = change(ChangeKind.CHANGED, was, now)

@@ -100,7 +100,10 @@ class Partings:
         return (old.ref if old else None), (new.ref if new else None)
 
     def row(self, parting: Parting) -> tuple[str, str, str]:
-        """Say where, what was there, and what is there now."""
+        """Say where, what was there, and what is there now.
+
+        The place is an op whose settings changed, an input of an op, or else "".
+        """
         old, new = self._old.op_of(parting.old), self._new.op_of(parting.new)
         old_label, new_label = parting.old.label, parting.new.label
         if old and new and old.kind == new.kind and old_label.settings != new_label.settings:

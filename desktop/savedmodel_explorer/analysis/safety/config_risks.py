@@ -165,12 +165,13 @@ def _distinct_saved_risks(document: Document) -> Iterator[Risk]:
 
     A model's record comes before those of its layers, repeats them, and has their whole paths.
     """
+    # Each risk of a named layer maps to the nodes whose records have given it so far.
     reporters: dict[Hashable, set[int]] = {}
     for node, risk in dict.fromkeys(_saved_model_risks(document)):
         name = risk.where.rpartition("/")[2]
         earlier = reporters.setdefault((name, risk.message, risk.target, risk.strings), set())
         holders = document.tree.chain(node) if document.objects.has(node) else ()
-        # One record may hold several layers of one name, so it never repeats itself.
+        # One record may hold several layers of one name, so a match within it is no repeat.
         if node in earlier or earlier.isdisjoint(holders):
             earlier.add(node)
             yield risk

@@ -109,7 +109,8 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
         message = (
             f"{op.kind} {_VERBS[effect.kind]} {shorten(_describe_target(origin, effect.kind))}."
         )
-        # The init op counts here, since an export that has only methods has no other signature.
+        # Unlike `public_signatures`, these include the init op. So the sentence is also added
+        # for an export that offers only methods.
         if not route.entry and document.signatures:
             message += " No signature or method runs it."
         target = origin.text.removeprefix("file://") or None

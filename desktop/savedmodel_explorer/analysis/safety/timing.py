@@ -104,6 +104,7 @@ class Routes:
                     routes += [route._replace(functions=chain_below) for route in tops]
                 elif (above := caller.frame.body.function) not in seen:
                     seen.add(above)
+                    # The chain is cut short, since `Route.to` names only its last functions.
                     pending.append((above, *chain_below[-_MOST_STEPS:]))
         # A signature or a method of the root comes before a method of an inner object.
         return sorted(routes, key=lambda route: "/" in route.entry)

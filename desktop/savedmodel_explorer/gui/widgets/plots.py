@@ -74,7 +74,8 @@ class Plot(QWidget):
         self._scale.setMaximumWidth(_SCALE_WIDTH)
         self._scale.setImageItem(self._image)
         self._view.addItem(self._scale)
-        # Once an axis has a label, this call would rescale its ticks for good.
+        # This must come before any label is set. On an axis with a label, even turning the prefix
+        # off makes pyqtgraph scale the ticks once more, and that scale would stay.
         for axis in self._axes():
             axis.enableAutoSIPrefix(False)
         self.setAccessibleName("Plot")

@@ -39,6 +39,7 @@ class StatusLine(QStatusBar):
             self.addPermanentWidget(button)
             button.hide()
         self._message_timer = QTimer(self, singleShot=True)
+        # When a message has had its time, the summary shows again.
         self._message_timer.timeout.connect(lambda: self.summarize(self._summary))
 
     def show_badges(self, badges: list[StatusBadge]) -> None:

@@ -182,6 +182,7 @@ _OPERATIONS: dict[str, Function] = {
     "pad": _pad,
     "split": _split,
     "resize": _resize,
+    # An activation with options is listed again, since its entry above takes only x.
     "gelu": gelu,
     "elu": arithmetic.elu,
     "leakyrelu": lambda x, alpha=0.2: arithmetic.leaky_relu(x, alpha=alpha),
@@ -226,7 +227,7 @@ _OPERATIONS: dict[str, Function] = {
     ),
 }
 """Each operation's function, by its name in lower case and without underscores."""
-_OTHER_IN_KERAS_2 = ("hardsigmoid",)
+_DIFFERENT_IN_KERAS_2 = ("hardsigmoid",)
 """The operations that compute something else in Keras 2 than their functions here do."""
 _NEUTRAL = {
     "data_format": ("NHWC", "channels_last"),
@@ -250,7 +251,7 @@ def operation_of(config: LayerConfig) -> Function | None:
     key = _OTHER_NAMES.get(key, key)
     # Keras 2 wraps an op in a layer that names its function. Keras 3 has a class for each op.
     is_keras_2 = "function" in config.settings
-    if is_keras_2 and key in _OTHER_IN_KERAS_2:
+    if is_keras_2 and key in _DIFFERENT_IN_KERAS_2:
         return None
     # Keras 3 gives indices as int32, where TensorFlow's default is int64.
     if key in ("argmax", "argmin") and not is_keras_2:
