@@ -38,7 +38,8 @@ def outside_environment() -> dict[str, str]:
     for name, value in list(environment.items()):
         parts = value.split(os.pathsep)
         kept = [part for part in parts if not Path(part).is_relative_to(bundle)]
-        if name.startswith("_PYI") or not kept:
+        is_pyinstaller_state = name.startswith("_PYI")
+        if is_pyinstaller_state or not kept:
             del environment[name]
         else:
             environment[name] = os.pathsep.join(kept)

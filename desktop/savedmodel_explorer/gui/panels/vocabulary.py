@@ -118,6 +118,7 @@ class VocabularyPanel(Panel):
         source = f"{share}{counted(len(tokens.texts), 'token')}, from {self.vocabulary.source}."
         self.count.say(f"{source} {unknown_text(self.vocabulary)}")
         wanted_rows: Sequence[int] = ()
+        # A token's position is its row only while the whole list is shown.
         if self._wanted_id is not None and not is_filtered:
             wanted_rows = tokens.positions_of(self._wanted_id)
         self._wanted_id = None

@@ -126,6 +126,7 @@ class Heatmap(QWidget):
             # The selection has a black ring and a white one, so that it shows on every shade.
             for inset, ink in ((0, "black"), (1, "white"), (2, "white")):
                 painter.setPen(QColor(ink))
+                # The 2 is a pixel for the gap after a cell, and one that `drawRect` adds.
                 painter.drawRect(
                     self.area_of(*self.cell).adjusted(inset, inset, -2 - inset, -2 - inset)
                 )

@@ -57,6 +57,7 @@ class ScoreBars(QWidget):
         height = self._row_height
         bar_height = height - 2 * _BAR_MARGIN
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        # The columns are measured in bold, so that the first row, which is bold, fits too.
         painter.setFont(theme.font(bold=True))
         labels = [printable(score.label) for score in self.scores]
         metrics = painter.fontMetrics()

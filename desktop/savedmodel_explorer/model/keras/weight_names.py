@@ -196,6 +196,7 @@ def names_by_shape(shapes: Sequence[Shape]) -> list[str] | None:
 
 def is_never_trained(kind: str, name: str) -> bool:
     """Say whether a weight of a layer of this class is state that no gradient changes."""
+    # A wrapper's own weights are masks or ranges. The trained ones belong to the layer inside.
     keeps_only_state = kind in ("Normalization", "QuantizeLayer", "PruneLowMagnitude")
     if keeps_only_state or kind.startswith("QuantizeWrapper"):
         return True

@@ -26,8 +26,7 @@ from savedmodel_explorer.model.shapes import Dims, Size, product
 _GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 _TIME_AXIS = 1
 _MAY_STORE_WEIGHTS = re.compile(
-    "RNN|StackedRNNCells|QuantizeLayer|ReversibleEmbedding|.*Lookup"
-    "|TextVectorization|Discretization"
+    "RNN|StackedRNNCells|QuantizeLayer|.*Lookup|TextVectorization|Discretization"
 )
 """Matches the classes that have no fixed list of weights, but may store some."""
 _SCALED_NORMALIZATION = re.compile("((Sync)?Batch|Layer|Group|RMS)Normalization")

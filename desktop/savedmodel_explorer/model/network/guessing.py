@@ -72,7 +72,7 @@ _SWISH_AND_GELU_OPS = {
     "RealDiv",
     "Neg",
     "Pow",
-    "IdentityN",
+    "IdentityN",  # tf.nn.swish has a custom gradient, which adds this op.
 }
 _CLASS_BY_KERNEL_RANK = {2: "Dense", 3: "Conv1D", 4: "Conv2D", 5: "Conv3D"}
 _CLASS_BY_GATE_COUNT = {4: "LSTM", 3: "GRU", 1: "SimpleRNN"}

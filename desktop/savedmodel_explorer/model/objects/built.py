@@ -108,6 +108,7 @@ def scope_tree(
             value_shape = dtypes.shape_of(value.tensor.tensor_shape)
             node.info = ObjectInfo(ObjectKind.CONSTANT, "", op.name, dtype_name, value_shape)
         key = restored_from.get(op.name, op.name)
+        # A constant can have a key too, since a bare GraphDef's tensors are its constants.
         if node.info.kind != ObjectKind.OP and tensors and key in tensors:
             node.key = key
             claimed.add(key)
