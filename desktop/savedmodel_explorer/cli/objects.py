@@ -13,7 +13,7 @@ from savedmodel_explorer.presentation.answers.objects import concrete_functions_
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
 
 _DEEPEST_INDENT = 40
-"""Rows below this depth state their depth, so that a long chain stays on the screen."""
+"""Deeper rows state their depth and are indented no further, so they stay on the screen."""
 _LONGEST_ROW = 400
 
 
@@ -40,6 +40,7 @@ def _print_tree(document: Document, raw: bool) -> None:
 def _print_json(document: Document, problems: list[ExplorerError]) -> None:
     """Print the JSON one object at a time, since the paths of a deep graph can outgrow memory."""
     terminal.clear_progress()
+    # The opening goes out with the first object. Every graph has at least its root.
     separator = '{"objects": [\n'
     for described in objects_json(document):
         terminal.write(separator + json.dumps(described))

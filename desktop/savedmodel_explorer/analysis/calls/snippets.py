@@ -245,6 +245,7 @@ def python(call: Call) -> str:
     values = {sample.key: _tensor_code(call, sample) for sample in call.inputs}
     for key, port in call.signature.inputs.items():
         if port.encoding == Encoding.SPARSE:
+            # The sample has no elements. An unknown rank, or an unknown or zero size, becomes 1.
             shape = [size or 1 for size in port.shape or (1,)]
             parts = {
                 "indices": f"tf.zeros([0, {len(shape)}], tf.int64)",
@@ -305,6 +306,7 @@ def saved_model_cli(call: Call) -> str:
         "--tag_set": call.tags,
         "--signature_def": call.signature.key,
     }
+    # The .npy files hold only empty strings, so records and images stay on the command line.
     large = [
         sample
         for sample in call.inputs

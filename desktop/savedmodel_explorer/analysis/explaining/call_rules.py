@@ -236,6 +236,7 @@ def _explain_request_misfit(facts: Facts, match: re.Match[str]) -> Cause:
 
 def _explain_channels_first(facts: Facts, _: re.Match[str]) -> Cause:
     for finding in facts.report.findings:
+        # Other checks share this code. The one for channels first says NCHW, even of NCDHW ops.
         if finding.code == Code.NO_CPU_KERNEL and "NCHW" in finding.message:
             return cause_of(finding)
     return contradicted("no op works on channels first")

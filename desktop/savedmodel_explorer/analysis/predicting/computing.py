@@ -58,7 +58,7 @@ def _batches(call: Call, feeds: inputs.Feeds) -> Iterator[dict[str, Array]]:
 
 
 def _join_batches(parts: list[Array]) -> Array:
-    if len(parts) <= 1:
+    if len(parts) == 1:
         return parts[0]
     if len({part.shape[1:] for part in parts}) > 1:
         raise wrong_call("The answers differ in shape, so they make no batch", "Send one example.")
@@ -120,6 +120,7 @@ class _Calls:
         self.kept.append(_layer_values(question.kept_layer, values) if question.kept_layer else {})
         if self._other:
             compared = compare(batch, values, outputs, self._other)
+            # The first batch has no earlier comparison, so it is merged with itself.
             self.comparison = worse_of(self.comparison or compared, compared)
 
 

@@ -152,6 +152,7 @@ class _Freezer:
         for name in _callees(op):
             results |= self._freeze_function(name, arguments)
         if op.op in (*LOOP_OPS, "IdentityN"):
+            # These ops have an output for each input, and one list of types for both.
             _set_listed_types(op, "T", arguments)
             outputs = arguments
         else:

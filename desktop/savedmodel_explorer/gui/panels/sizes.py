@@ -29,6 +29,7 @@ class SizesPanel(Panel):
         self.ask(lambda: sizes(document), self._present)
 
     def _pick_entry(self, entry: Entry) -> None:
+        # Only a part's row has a ref and a payload. Those of a class and of the total have neither.
         if entry.ref:
             self._pick(entry.payload)
 

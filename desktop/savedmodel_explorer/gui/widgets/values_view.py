@@ -366,7 +366,8 @@ class ValuesView(QWidget):
 
     def _show_tiles(self, mosaic: Mosaic) -> None:
         rows, columns, height, width = mosaic.values.shape
-        self._plot_heatmap(*as_picture(mosaic), (columns, rows), (mosaic.across, mosaic.down))
+        picture, blank = as_picture(mosaic)
+        self._plot_heatmap(picture, blank, (columns, rows), (mosaic.across, mosaic.down))
         self._bring_plot_forward().keep_aspect(width / height)
         self.notice.say(mosaic.note, Tone.MUTED)
 

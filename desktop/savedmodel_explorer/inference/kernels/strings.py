@@ -218,6 +218,7 @@ def _ngrams(
             whole = padded(tokens, pad_count)
             starts = range(len(whole) - width + 1)
             grams += [separator.join(whole[start : start + width]) for start in starts]
+        # A negative pad_width gives any token an n-gram, so it does not get past this test.
         if tokens and not grams and preserve_short_sequences:
             grams = [separator.join(padded(tokens, pad_width))]
         rows.append(grams)

@@ -226,7 +226,7 @@ class OpsView:
         return [op for site in sites if (op := self.op(site))]
 
     def output_named(self, tensor: str) -> OpOutput:
-        """Find a tensor of the top-level graph by its name."""
+        """Find a tensor of the top-level graph by its name. "^op" gives that op's output 0."""
         top = self.frame()
         return output_at(top, top.body.link(tensor.lstrip("^")))
 
