@@ -79,6 +79,7 @@ def run_window(
         log_hard_crashes()
     for number in (signal.SIGINT, *ENDING_SIGNALS):
         signal.signal(number, lambda *_: application.exit(_INTERRUPTED_STATUS))
+    # Temporary folders are removed on a thread, so that the window does not wait for the disk.
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)

@@ -41,6 +41,7 @@ def state_file(context: Context) -> Iterator[Finding]:
         yield Finding(Code.CHECKPOINT_STATE_DANGLING, message, evidence, command=restore)
     if not folder.state:
         return
+    # We have parsed the file, but we accept encodings that TensorFlow does not.
     if fault := encoding_fault(files.head_or_nothing(folder.folder / STATE_NAME)):
         message = f"The state file {fault}, so latest_checkpoint finds no checkpoint."
         fix = "Save it as UTF-8 without a byte order mark, or restore by the prefix."

@@ -131,7 +131,8 @@ class _TrainingJudge:
         for step in later:
             if step is not draw:
                 rates += [tensor for tensor in step.inputs if tensor.step not in later]
-        # A rate that is fed in may well be zero, and one that is computed means sampling.
+        # A rate that is fed in may well be zero. One that is computed from an input means that
+        # the model samples on purpose.
         return not any(takes_input(step.kind) for step in self._steps_before(rates))
 
     def _is_fed_flag(self, tensor: Tensor) -> bool:

@@ -47,6 +47,7 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
             keras.groups.setdefault(path.replace("\\", "/"), {}).update(attributes)
         keras.links |= listing["links"]
         described: list[DatasetFacts] = listing["datasets"]
+        # Values that are not stored plainly in one piece have no offset, and must be decoded.
         to_decode = [facts.key for facts in described if facts.offset is None and not facts.refusal]
         decoded = Decoded(member, to_decode)
         keras.tensors += [Hdf5Tensor(facts, member, decoded) for facts in described]

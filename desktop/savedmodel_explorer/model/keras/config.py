@@ -343,6 +343,7 @@ class LayerConfig:
         # Keras puts the direction before each name. Keras 3 stores the names so, and 2 does not.
         for direction, layer in (("forward", inner), ("backward", backward)):
             if not layer.name.startswith(f"{direction}_"):
+                # A backward layer that is not stored has the forward one's entry, and so its name.
                 layer.name = f"{direction}_{layer.name.removeprefix('forward_')}"
         return {"forward_layer": inner, "backward_layer": backward}
 
@@ -391,6 +392,7 @@ class LayerConfig:
     @property
     def dtype(self) -> str:
         """Return the type that the layer computes in."""
+        # Keras 1 stores the type as input_dtype.
         policy = self.settings.get("dtype") or self.settings.get("input_dtype") or "float32"
         name = as_dict(as_dict(policy).get("config")).get("name") or policy
         return _POLICY_PREFIX.sub("", name) if isinstance(name, str) else ""

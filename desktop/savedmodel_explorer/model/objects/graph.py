@@ -244,6 +244,7 @@ class StoredGraph(ObjectGraph):
             return True
         if len(self.edges[node]) > _MOST_OPTIMIZER_EDGES:
             return False
+        # Newer optimizers hold these under private names, such as _iterations.
         names = {name.lstrip("_") for name, _ in self.edges[node]}
         counts_steps = bool(names & {"iter", "iterations"})
         return counts_steps and bool(names & {"learning_rate", "variables", "decay"})

@@ -222,6 +222,7 @@ def _batch_and_space(op: Given) -> Answer:
     if shape is None or blocks is None:
         return rank_only(shape)
     # The paddings or crops are a matrix with a row for each block size, which is read flat.
+    # Without values, `sizes` would go by the input's shape, which may be wrong in a damaged file.
     known_margins = op.sizes(2) if op.inputs[2].values else None
     margins = known_margins or (None, None) * len(blocks)
     sizes = list(shape)
