@@ -11,7 +11,7 @@ from savedmodel_explorer.formats.keras.pretrained import CONFIG, own_names, publ
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.location import Location, ModelKind
 
-_SHARD = re.compile(r"(?s)(.+)_[0-9]{5}\.weights\.h5")
+_SHARD = re.compile(r"(.+)_[0-9]{5}\.weights\.h5", re.DOTALL)
 """The name of a shard, such as model_00001.weights.h5. The group is its map's stem."""
 _SUFFIXES = (".keras", ".h5", ".hdf5")
 _NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|(?<![a-z])(?:nan|inf)(?![a-z]))")

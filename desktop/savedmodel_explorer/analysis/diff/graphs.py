@@ -90,7 +90,8 @@ class Graphs:
             weights: Collection[str] = ()
             changes = self._dataflow(old, new, weights)
             if changes and self.holds_all_values and (weights := _find_retrained_keys(old, new)):
-                # They will be reported as tensors, and would hide where else the graphs part.
+                # Retrained constants would hide where else the graphs part. So they go by name
+                # in this second comparison, and their values are left to that of the tensors.
                 changes = self._dataflow(old, new, weights)
                 self.holds_all_values = False
             self.changes += changes

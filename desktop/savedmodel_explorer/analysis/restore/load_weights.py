@@ -71,6 +71,7 @@ def _pair_by_key(saved: dict[str, WeightGroup], live: dict[str, WeightGroup]) ->
 def _pair_by_order(outcome: Outcome) -> _Pairs:
     """Pair the groups in order, and set the outcome's refusal if their numbers differ."""
     saved, live = ordered_groups(outcome.saved), ordered_groups(outcome.live)
+    # The model's own weights belong to no layer, so they are paired apart and are not counted.
     own = saved.pop(TOP_LEVEL_WEIGHTS, None), live.pop(TOP_LEVEL_WEIGHTS, None)
     if len(saved) != len(live):
         layers = counted(len(live), "layer")
@@ -133,7 +134,8 @@ def _find_crossed_pairs(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
     pairs = [*outcome.restored, *outcome.clashes]
     if crossed := _out_of_order(pairs):
         return crossed
-    # A renamed head must not hide what happens inside a nested model.
+    # One renamed layer, such as a new head, makes the names of the whole model tell nothing.
+    # Those inside a nested model may still tell, so each outermost layer is tried by itself.
     by_layer: dict[str, list[ValuePair]] = {}
     for pair in pairs:
         by_layer.setdefault(_outermost_layer(pair.live_name), []).append(pair)

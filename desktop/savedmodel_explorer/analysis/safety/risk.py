@@ -53,6 +53,7 @@ class Risk:
     """The layer, or the op with the calls that lead to it."""
     message: str
     target: str | None = None
+    """What the risk is aimed at, such as a path, an address, a module or a function."""
     ref: Ref | None = None
     refused_by: tuple[str, ...] = ()
     """The loaders that refuse it with their default arguments."""

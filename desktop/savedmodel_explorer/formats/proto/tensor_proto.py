@@ -48,6 +48,7 @@ def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Arra
     target = dtypes.numpy_dtype(dtype)
     if packed and len(packed) != count * target.itemsize:
         raise ValueError("the content does not fill the shape")
+    # Unlike the other lists of values, float8_val is raw bytes, one for each element.
     if raw := packed or proto.float8_val:
         return np.frombuffer(raw, target)
     if dtype in ("float16", "bfloat16"):
@@ -134,6 +135,7 @@ class ProtoTensor(Tensor):
         if end > 1 and bytes(rows[-1]) == bytes(rows[-2]):
             differs_from_last = (rows != rows[-1]).any(axis=1)
             if differs_from_last.any():
+                # The first True from the end marks where the final run of equal values stops.
                 run_length = int(differs_from_last[::-1].argmax())
                 end -= run_length - 1
             else:

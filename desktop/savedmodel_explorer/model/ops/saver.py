@@ -62,6 +62,7 @@ def _constant_strings(view: OpsView, op_output: OpOutput) -> list[str]:
 
 def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
     """List the keys that the restore ops read, where constants name them."""
+    # An assignment takes the variable, and then the value.
     receivers = {
         view.maker(op.input(1)): op.input(0).op.name
         for op in restore.ops_in(TOP_LEVEL)
@@ -85,6 +86,7 @@ def restored_handles(view: OpsView, restore: Reach) -> dict[Op, str]:
     keys_of = cache(lambda op: _constant_strings(view, op.input(1)))
     handles = {}
     for op in restore.ops(lambda kind: kind in ASSIGN_OPS or kind in TABLE_IMPORTS):
+        # Input 0 is the variable or the table. Input 1 is the variable's value or the table's keys.
         value = view.source(op.input(1))
         if value.op.kind not in RESTORE_OPS:
             continue

@@ -72,12 +72,12 @@ def _class_blocks(prediction: Prediction) -> Iterator[Block]:
     if not (classes := prediction.classes):
         return
     rankings = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
-    if classes.meaning == Meaning.LOGITS:
-        heading = "Softmax"  # `ranked` has turned the logits into probabilities.
-    elif classes.meaning:
-        heading = "Probability"
-    else:
+    if classes.meaning is None:
         heading = "Score"
+    elif classes.meaning == Meaning.LOGITS:
+        heading = "Softmax"  # `ranked` has turned the logits into probabilities.
+    else:
+        heading = "Probability"
     if len(rankings) > 1:
         rows = []
         for example, ranking in enumerate(rankings[:_MOST_EXAMPLES]):

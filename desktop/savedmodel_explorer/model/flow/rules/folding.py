@@ -145,6 +145,7 @@ def _join_values(parts: Sequence[TensorType]) -> Values:
 @value_rule("Pack")
 def _pack(op: Given) -> Values:
     # Only on the first axis do the inputs' values follow one another in row-major order.
+    # Scalars have no other axis to be packed on, even if it is written as -1.
     return _join_values(op.inputs) if op.attribute("axis") == 0 or op.shape() == () else None
 
 
@@ -221,6 +222,7 @@ def _uniform(op: Given) -> Values:
 
 @value_rule("DynamicStitch")
 def _stitch(op: Given) -> Values:
+    # The first half of the inputs holds the indices, and the second half the values for them.
     count = len(op.inputs) // 2
     placed: dict[int, float | None] = {}
     for position in range(count):
