@@ -456,7 +456,8 @@ class Document:
         except ExplorerError as error:
             return Salvaged(None, error.copy())
         except DecodeError:
-            # This one code covers all metadata that is of no use but stops no load.
+            # The three optional files share this code, which the API's list of problems shows.
+            # The checks do not pass it on, and choose a finding's code by the part.
             return Salvaged(None, damage.diagnose(path, data, "stale-metadata", "is damaged"))
 
     def close(self) -> None:

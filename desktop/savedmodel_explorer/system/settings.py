@@ -53,8 +53,8 @@ class Settings:
     """The user's preferences and recent models, as they are kept between runs."""
 
     theme: str = "system"
-    # The Python with TensorFlow that the user chose for test runs, or "".
     python: str = ""
+    """The Python with TensorFlow that the user chose for test runs, if any."""
     recent: list[str] = field(default_factory=list)
     layout: dict[str, str] = field(default_factory=dict)
     """Qt's own records of the geometry and the splitters, in base64."""
@@ -62,10 +62,10 @@ class Settings:
     """The models that were open when a window last closed."""
     show_stored: bool = False
     """Whether the tree shows the stored objects, and not the layers."""
-    # Whether the tree also shows Keras's and TensorFlow's bookkeeping.
     show_raw: bool = False
-    # Whether the inspector also lists the fields that a message does not set.
+    """Whether the tree also shows Keras's and TensorFlow's bookkeeping."""
     show_unset: bool = False
+    """Whether the inspector also lists the fields that a message does not set."""
 
     def __post_init__(self) -> None:
         # These two are not fields, so they are never loaded. An unattended window sets read_only.

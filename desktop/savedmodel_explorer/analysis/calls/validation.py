@@ -143,7 +143,8 @@ def _tensor_fault(
     if fault := _content_fault(sample, parts, shape):
         return fault
     whole = (len(parts), *shape) if is_rows else tuple(shape)
-    if sample.role.is_condition and whole and port.shape in (None, ()):
+    is_scalar = whole == ()
+    if sample.role.is_condition and not is_scalar and port.shape in (None, ()):
         return f'{sample.key} decides a condition and must be one value. Send it under "inputs".'
     most = sample.role.longest
     if most and len(whole) == 2 and whole[1] > most:
@@ -212,7 +213,7 @@ def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
             return
     for sample in call.inputs:
         if sample.dtype not in REST_DTYPES:
-            continue
+            continue  # Its dtype was reported above.
         port = signature.inputs[sample.key]
         if fault := _tensor_fault(sample, port, columns[sample.key], is_rows):
             yield Fault(sample.key, fault)

@@ -1,4 +1,7 @@
-"""Check that the model's files are there, and that they parse."""
+"""Check that the model's files are there, and that they parse.
+
+`lfs_pointers` reports all Git LFS pointers at once, so the other checks skip that error.
+"""
 
 import os
 from collections.abc import Iterator
@@ -26,8 +29,6 @@ _NEAR_LIMIT_BYTES = 3 * 2**29
 """A graph file above 1.5 GiB is near the 2 GiB at which protobuf stops."""
 _LFS_POINTER_LIMIT_BYTES = 1024
 """A Git LFS pointer is always smaller than this."""
-_LFS_HEAD_BYTES = 64
-"""So much of a file is enough to tell a Git LFS pointer."""
 
 
 def lfs_pointers(context: Context) -> Iterator[Finding]:
@@ -54,7 +55,7 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
     pointers = [
         path
         for path in candidates
-        if sniff.is_lfs_pointer(files.head_or_nothing(path, _LFS_HEAD_BYTES))
+        if sniff.is_lfs_pointer(files.head_or_nothing(path, sniff.LFS_HEAD_BYTES))
     ]
     if pointers:
         what = "is a Git LFS pointer" if len(pointers) == 1 else "are Git LFS pointers"
@@ -122,7 +123,7 @@ def shards(context: Context) -> Iterator[Finding]:
         if not problem or problem.code == "lfs-pointer":
             continue
         failures_by_code.setdefault(problem.code, []).append((key, problem))
-        if problem.code != "shard-truncated":
+        if problem.code != Code.SHARD_TRUNCATED:
             continue
         for piece in pieces_of(tensor):
             if not isinstance(piece, ShardTensor) or not piece.has_shard:

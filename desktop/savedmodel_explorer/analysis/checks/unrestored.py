@@ -28,6 +28,7 @@ def _accesses(flows: Flows, served: Reach) -> dict[str, set[str]]:
     """Say for each variable whether the signatures read it, write it, or both."""
     accesses: dict[str, set[str]] = defaultdict(set)
     for step in flows.served.every_step:
+        # The init op is the last of the runs, so it is an op's first only if no signature needs it.
         if step.kind not in _HARMLESS and served.first_run(step.op) not in (None, INIT_KEY):
             for position, (source, _) in enumerate(step.inputs):
                 if source.kind in VARIABLE_OPS:

@@ -148,7 +148,7 @@ class Evaluator:
         """Start from `given`, the terms of the inputs and variables of the top-level graph.
 
         `tables` holds the term of each table by its resource's name. `origins` is filled with the
-        first op that is found to compute each term.
+        first op that is found to compute each term. Random seeds count only if `with_seeds` is set.
 
         Only an exact evaluator tells twins apart, which are ops that look the same but give
         different results. That depends on order, since twins are numbered as they are met.

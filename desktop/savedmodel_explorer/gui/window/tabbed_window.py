@@ -82,8 +82,11 @@ class TabbedWindow(QMainWindow):
 
     def document_titles(self) -> "dict[Document, str]":
         """Return each open document with the title of its tab."""
-        pages: dict[Any, str] = {tab.page: title for tab, title in self._titles().items()}
-        return {page.document: title for page, title in pages.items() if hasattr(page, "document")}
+        return {
+            document: title
+            for tab, title in self._titles().items()
+            if (document := getattr(tab.page, "document", None)) is not None
+        }
 
     def _show_tab_menu(self, point: QPoint) -> None:
         bar = self.tabs.tabBar()
@@ -189,7 +192,7 @@ class TabbedWindow(QMainWindow):
 
     def close_tab(self, tab: Tab) -> None:
         """Remove a tab, and remember how to open it again."""
-        # A request by path holds no document, which can then be freed.
+        # The new request holds only paths, so that it does not keep a document in memory.
         path = tab.where.shown_path if tab.where else tab.request.path
         again = model_request(path, self.settings.show_raw) if path else tab.page.by_paths()
         if again:

@@ -1,6 +1,7 @@
 """A kernel for each op that is computed.
 
-None writes a file, runs a model's Python or uses the network. Only a model's assets can be read.
+Importing a module registers its kernels in `KERNELS`. No kernel writes a file, runs a model's
+Python or uses the network. Only a model's assets can be read.
 """
 
 from savedmodel_explorer.inference.kernels import (
