@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _input_shapes(given: list[str]) -> dict[str, Shape]:
-    # The parser's module is slow to import, which a call without the flag need not wait for.
+    # The import below is slow, and a call without --input_shape need not wait for it.
     if not given:
         return {}
     from savedmodel_explorer.analysis.summary.summary import parse_input_shapes

@@ -71,6 +71,7 @@ def _is_text_pickle(head: bytes) -> bool:
 def _is_pickle(head: bytes) -> bool:
     if head.startswith(sniff.NUMPY_MAGIC):
         header, _, _ = head[_NPY_PREAMBLE_BYTES:].partition(b"\n")
+        # The fields' names are taken out, so that a field named 'O' does not pass for the type.
         return bool(_OBJECT_DTYPE.search(_FIELD_NAME.sub(b"", header)))
     if protocol := sniff.PICKLE_PROTOCOL.match(head):
         body = head[protocol.end() :]

@@ -95,8 +95,10 @@ def choose_signature(document: Document, key: str | None) -> Signature:
 
 
 def _smallest_shape(port: Port) -> tuple[int, ...]:
-    known = (None,) if port.shape is None else port.shape
-    return tuple(1 if size is None else size for size in known)
+    """Make each unknown size 1. An input of unknown rank becomes a vector of one element."""
+    if port.shape is None:
+        return (1,)
+    return tuple(1 if size is None else size for size in port.shape)
 
 
 def _takes_ragged(document: Document, signature: Signature) -> bool:
@@ -158,7 +160,8 @@ def _fill_sparse_and_ragged(
 
 
 def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None) -> SampleInput:
-    shape = () if role.is_condition and port.shape is None else _smallest_shape(port)
+    is_flag_of_unknown_rank = role.is_condition and port.shape is None
+    shape = () if is_flag_of_unknown_rank else _smallest_shape(port)
     sample = SampleInput(
         key, dtypes.base_dtype(port.dtype), shape, port.shape, role=role, examples=examples
     )

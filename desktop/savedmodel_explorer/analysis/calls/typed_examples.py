@@ -25,7 +25,7 @@ def _fill_feature(slot: "messages.Feature", name: str, values: Any, dtype: str) 
     # A value that is no list gets the kind None, which leads to the error below.
     kinds = {type(value) for value in values} if isinstance(values, list) else {None}
     if not kinds:
-        return  # A feature that holds no list suits a parser of any type.
+        return  # An empty list leaves the feature's type unset, which suits any parser.
     wants_integers = dtype == "int64" if dtype else kinds == {int}
     if kinds <= {str, bytes}:
         encoded = (value.encode() if isinstance(value, str) else value for value in values)

@@ -159,7 +159,9 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
     holders = set(saved.holders)
     # Both hold live nodes: those that any saved node met, and those that were offered a value.
     visited, filled = set(), set()
+    # This is the checkpoint's half of assert_consumed: every saved value has a place to go.
     consumed = holders.issubset(binding.pairs.keys() | binding.created_slots)
+    # These saved nodes end up as restored or as clashes, and so are not listed as unused.
     used = binding.created_slots | binding.misfits
     for node in sorted(binding.misfits):
         item = _make_pair(saved, node, live, binding.pairs[node])

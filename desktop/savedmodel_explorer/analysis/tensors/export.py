@@ -28,6 +28,8 @@ _FITS_SAFETENSORS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|comple
 """The names of the types that a safetensors file can hold."""
 _OPAQUE_TYPES = ("variant", "resource")
 """The types that only TensorFlow can decode."""
+_PIECE_BYTES = 4 * BLOCK_BYTES
+"""The size of the pieces that are converted for a .npy file. It bounds the memory that is used."""
 _MARKS_TO_QUOTE = ',;"\r\n\t'
 """CSV's own marks, and the semicolon and tab, at which a spreadsheet may split cells too."""
 
@@ -55,7 +57,7 @@ def _write_npy(tensor: Tensor, stream: IO[bytes]) -> None:
     header = {"descr": dtype.str, "fortran_order": False, "shape": tensor.shape}
     np.lib.format.write_array_header_1_0(stream, header)
     # Strings are padded to the longest, which can swell a block, so it is converted in pieces.
-    step = max(1, 4 * BLOCK_BYTES // dtype.itemsize)
+    step = max(1, _PIECE_BYTES // dtype.itemsize)
     for block in tensor.blocks():
         for start in range(0, block.size, step):
             stream.write(block[start : start + step].astype(dtype, copy=False).tobytes())
@@ -142,6 +144,7 @@ def _write_safetensors(
         for name, x in arrays.items()
     }
     with replacing(path, overwrite) as stream:
+        # Loaders such as transformers read "format" to learn which framework wrote the weights.
         stream.write(safetensors.serialize(described, {"format": "tf"}))
 
 

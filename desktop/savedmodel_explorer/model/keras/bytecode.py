@@ -9,6 +9,7 @@ _RESUME_OPCODES = {151: "Python 3.11 or 3.12", 149: "Python 3.13", 128: "Python 
 _BYTES_MARKS = (b"s", b"\xf3")
 """Marshal's type code for a bytes object, without and with its reference flag."""
 _BASE64 = re.compile(rb"[\w+/=\s-]+")
+"""Base64, and the white space, "_" and "-" that our decoder and Keras's both skip."""
 _TYPE_CODE_BYTES = 1
 _NUMBER_BYTES = 4
 _OPCODES_CHECKED = 4

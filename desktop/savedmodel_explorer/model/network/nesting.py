@@ -268,7 +268,7 @@ class Nesting:
     def _is_named(self, weight: Weight) -> bool:
         """Say whether a weight's name has scopes, and is not just its index in some list."""
         if not self._graph.stored:
-            # A made-up tree is made of name scopes, unless its nodes are layers already.
+            # With no stored object graph, the tree's nodes are name scopes, or layers already.
             return not self._graph.has_layers
         is_scoped = _SCOPE_PATH.fullmatch(self._graph.info(weight.node).name)
         # A weight may go by its path even so, as when another variable has the same name.
