@@ -26,11 +26,12 @@ _MOST_NEARBY_TERMS = 40
 
 @dataclass
 class Identities:
-    """Maps from this side's keys, nodes, assets and weights to the old side's names."""
+    """Maps from this side's keys, nodes and assets to the old side's names."""
 
     keys: Mapping[str, str]
     nodes: Mapping[int, int]
     assets: Mapping[str, str]
+    """Only the assets that were renamed. Any other goes by its own name."""
     weights: Collection[str] = ()
     """The constants that are compared as tensors, and so go by their names here."""
 
@@ -114,6 +115,7 @@ class Side:
             while handle.label.kind == AFTER:
                 handle = handle.inputs[0]
             # After the handle come at most two inputs with data, such as a table's keys and values.
+            # This leaves out the term that follows them, for the writes that the op waits for.
             fill = self.terms.make(write.label, *write.inputs[1:3])
             self.origins.setdefault(fill, self.origins[write])
             fills[handle].append(fill)

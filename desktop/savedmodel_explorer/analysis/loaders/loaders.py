@@ -54,14 +54,14 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
     )
     imports = [line for _, line in groups]
     has_top_level_op = any(use.op.is_top_level for group in groups.values() for use in group)
-    # A session looks up an op inside a function only when it runs that function.
+    # A session may get by without an op inside a function, as when its graph never calls it.
     is_needed_at_load = not in_session or has_top_level_op
     # An empty line means that no import is known for some op, so no working code can be given.
     code = "\n".join([*imports, loading.code]) if all(imports) else ""
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
     if in_session and set(needs) <= set(IN_THE_SERVER):
         why += ", which the stock server has and a plain session lacks"
-    # If an op is looked up only when it runs, it cannot be told whether a sound model loads.
+    # Which functions a session needs at load is not worked out, so the answer may stay open.
     is_refused = is_needed_at_load or loading.loads is False
     return Loading(False if is_refused else None, why, loading.needs + needs, code)
 
@@ -116,10 +116,7 @@ def _judge_session_load(document: Document, path: str) -> Loading:
 
 
 def _may_read_a_file_at_load(document: Document) -> bool:
-    """Say whether loading may run an op that opens a file.
-
-    Python also runs the initializers of a TensorFlow 1 graph that has no init op.
-    """
+    """Say whether loading may run an op that opens a file."""
 
     def may_open_files(kind: str) -> bool:
         # What a custom op does is unknown.
@@ -128,6 +125,8 @@ def _may_read_a_file_at_load(document: Document) -> bool:
     # Without the ops, nothing can be ruled out.
     if not (served := document.served):
         return True
+    # Python also runs the initializers of a TensorFlow 1 graph that has no init op.
+    # Any top-level op that no signature runs may be one of those.
     return any(
         INIT_KEY in served.runs(use.op) or (use.entry is None and use.op.is_top_level)
         for use in uses(document, may_open_files)

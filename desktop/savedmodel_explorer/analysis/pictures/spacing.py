@@ -1,5 +1,6 @@
 """Spread out the grid of `ranking.py`, which knows no sizes, until no boxes overlap."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
@@ -146,6 +147,6 @@ def _settle_columns(
                 wanted = sum(positions[other] for other in pulls[column]) / len(pulls[column])
                 lows = (positions[other] + gap for other, gap in left[column].items())
                 highs = (positions[other] - gap for other, gap in right[column].items())
-                low, high = max(lows, default=wanted), min(highs, default=float("inf"))
+                low, high = max(lows, default=-math.inf), min(highs, default=math.inf)
                 positions[column] = min(max(wanted, low), high)
     return positions

@@ -88,6 +88,7 @@ def view_for(document: Document, ref: Ref) -> View:
         view = architecture_view(document, ref)
         if view.focus or isinstance(ref, ModelRef | FileRef | TokenRef) or ref == ObjectRef(ROOT):
             return view
+    # An object that is a function or an op is shown by its ops, so it gets a ref of that kind.
     node = resolving.node_of(document, ref)
     if node is not None:
         info = graph.info(node)

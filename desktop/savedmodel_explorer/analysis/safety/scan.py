@@ -78,6 +78,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
     where = document.location
     risks = list(storage_risks(document.keras_file, where.path)) if document.keras_file else []
     scan.unscanned = files_with_code(where.path) if where.is_folder else []
+    # A model without a graph may still have a Keras configuration to scan.
     for graph in graphs or [document]:
         own = [*config_risks(graph), *_graph_risks(graph, denied)]
         # A ref is looked up in `document`, so one into another graph is dropped.
@@ -110,6 +111,7 @@ def _scan_model(where: Location, tags: Tags, denied: Collection[str]) -> Scan:
     try:
         document = read_document(where, tags)
     except ExplorerError as error:
+        # A mistake of the caller's, such as tags that no meta graph has, is no risk of the model.
         if error.code == "wrong-call":
             raise
         return Scan(where, [unread(error)])

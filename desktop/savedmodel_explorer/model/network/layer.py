@@ -30,6 +30,7 @@ class Weight:
     key: str | None
     """The key of the stored value, or None if the file stores no value for it."""
     node: int
+    """The id of its object, or that of its layer or model if it has none."""
     dtype: str
     shape: Shape
     elements: int
@@ -59,6 +60,7 @@ class Tally(NamedTuple):
     is_counted: bool
     layers: int
     has_guess: bool
+    """Whether the class of any layer inside is guessed. The layer's own class does not count."""
 
 
 @dataclass(eq=False, slots=True)
