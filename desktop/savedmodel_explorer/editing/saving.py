@@ -117,6 +117,7 @@ def _find_escaping_link(document: Document) -> Path | None:
     """Return a link to a file outside the model's folder, which a copy must not carry off.
 
     The graph file and the files of tensors are exempt, since they were read as parts of a model.
+    A link to a folder is judged by the files in it, or else `write_folder` refuses it.
     """
     verified = {document.graph_file, *(document.tensors.files if document.tensors else ())}
     folder, graph = document.location.folder, document.graph_file

@@ -44,6 +44,7 @@ class _Builder:
         if info.kind == ObjectKind.LAYER and info.name:
             title = info.name
         else:
+            # The root and an orphan have no edge. A slot's edge name is shorter than its step name.
             title = self.tree.edge_name[node] or self.tree.step_name(node)
         subtitle = info.type_text or info.class_name or info.kind
         role = BoxRole.SLOT if slot else _ROLES.get(info.kind, BoxRole.NEUTRAL)

@@ -217,6 +217,7 @@ class DocumentPage(Page):
             values: Any = self.right.panel()
             values.show_ref(target.ref, first_row=target.row)
         elif isinstance(target, Overlay):
+            # Only a prediction's results send this, to colour the picture by its activations.
             self.session.select(self._non_finite_layer() or ModelRef(), panel="Graph")
             graph: Any = self.right.panel()
             graph.colour_by(target)

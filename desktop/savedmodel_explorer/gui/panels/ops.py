@@ -9,7 +9,7 @@ from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, picker, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.model.refs import OpRef
+from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -19,8 +19,7 @@ def _op_entry(op: OpRef) -> Entry:
 
     The name keeps its trailing number, since several traces can have one title.
     """
-    # An op of the top-level graph has "" as its function.
-    function = op.function.removeprefix("__inference_") or naming.function_title(op.function)
+    function = op.function.removeprefix("__inference_") or naming.function_title(TOP_LEVEL)
     return Entry((op.name, function), ref=op, help=op.function)
 
 

@@ -99,8 +99,9 @@ class TreeView(QTreeView):
             depth, cells = model.depth_and_cells(index)
             for position, cell in enumerate(cells[: len(wanted)]):
                 is_first = position == 0
-                has_own_font = is_first and model.data(index, roles.FONT)
-                metrics = bold if has_own_font else plain
+                # The only font that a model gives is the bold one of a heading.
+                is_heading = is_first and model.data(index, roles.FONT)
+                metrics = bold if is_heading else plain
                 width = metrics.horizontalAdvance(cell[:LONGEST_MEASURED]) + PADDING
                 if is_first:
                     indents = depth + 1 if self.rootIsDecorated() else depth

@@ -49,6 +49,7 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
 
 def _is_marshalled(stored: Any) -> bool:
     """Say whether a value is a function as Keras 2 stores one: code, defaults and closure."""
+    # The three are a tuple, which JSON holds as a list or under the "items" of a "__tuple__".
     items = stored.get("items") if isinstance(stored, dict) else stored
     code = items[0] if isinstance(items, list) and len(items) == 3 else None
     return isinstance(code, str) and code.startswith(_CODE_IN_BASE64)
