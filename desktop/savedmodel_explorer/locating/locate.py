@@ -182,7 +182,7 @@ def _locate_file(path: Path) -> Location:
     error = damage.diagnose(path, files.read_head(path, _DIAGNOSED_BYTES), "no-model", "")
     # An ordinary text file may look like binary data that a transfer in text mode has damaged.
     # Nothing says that this file was ever a model, so that diagnosis is dropped.
-    blames_text_transfer = error.code == "no-model" and "text" in error.cause
+    blames_text_transfer = error.fix == damage.COPY_AS_BINARY
     if error.cause and not blames_text_transfer:
         raise error
     raise ExplorerError("no-model", path, "is not a TensorFlow model", _WHAT_OPENS)

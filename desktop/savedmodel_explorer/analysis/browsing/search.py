@@ -208,7 +208,10 @@ def _find_tokens(document: Document, token: str) -> Iterator[Hit]:
 
 
 def find_the_rest(document: Document, query: str, objects: list[Hit], most_ops: int) -> list[Hit]:
-    """Add layers, tokens and ops. A text that matches nothing may be an error that names things."""
+    """Add layers, tokens and ops to the objects found, and put exact names first.
+
+    A query that matches nothing may be a pasted error, so the things that it names are listed.
+    """
     hits = [*objects, *islice(_find_layers(document, query.lower().split()), _MOST_LAYERS)]
     hits += [*_find_tokens(document, query.strip()), *find_ops(document, query, most_ops)]
     if not hits:

@@ -95,6 +95,7 @@ class LayerDiagram:
         self.toggled = dict(toggled)
         """The times that each box was toggled. Those around the focus are added, as open."""
         self._open_at_first = {self._network.model}
+        """The model, and each sole wrapper directly inside one of these, added as it is drawn."""
 
     def diagram(self) -> Diagram:
         """Build the top level, with a port for each input and output of the model."""

@@ -123,7 +123,8 @@ def _exact_form(layer: Layer) -> Hashable:
 def _growing_form(layer: Layer) -> Hashable:
     """Return a key like `_exact_form`, but without the sizes that follow the input's width.
 
-    In a DenseNet each block takes a wider input than the last, and adds as much to it.
+    In a DenseNet each block takes a wider input than the last, and adds as much to it. So the
+    shapes count only for a layer with a kernel, which sets the width of its own output.
     """
     has_kernel = any(len(weight.shape or ()) > 1 for weight in layer.own_weights)
     inner = tuple(_growing_form(other) for other in layer.layers if not other.is_op)
@@ -188,10 +189,11 @@ class _Finder:
                     shorter += runs
             found[length] = []
             for start, end in _periodic_stretches(forms, length):
-                # Two or more blocks taken as one can do no better than cover the same layers.
-                most = (end - start) // length * length
+                # A stretch is skipped if a run of shorter blocks already covers as many layers
+                # as blocks of this length could.
+                coverable = (end - start) // length * length
                 inside = (run for run in shorter if start <= run.start and run.end <= end)
-                if all(run.end - run.start < most for run in inside):
+                if all(run.end - run.start < coverable for run in inside):
                     found[length] += self._runs_within(start, end, length)
             yield from found[length]
 

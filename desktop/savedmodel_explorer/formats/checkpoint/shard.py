@@ -165,7 +165,8 @@ class ShardTensor(Tensor):
 
 
 def _can_extend(run: list[ShardTensor], tensor: ShardTensor) -> bool:
-    """Say whether a tensor can join a run. A large one in between would be read twice."""
+    """Say whether a tensor can join a run, whose bytes are all read at once."""
+    # A wider gap may hold a large tensor, which would be read with the run and again by itself.
     is_near = tensor.offset - run[-1].offset <= _SMALL_BYTES
     return is_near and len(run) < _LONGEST_RUN and tensor.offset - run[0].offset <= BLOCK_BYTES
 

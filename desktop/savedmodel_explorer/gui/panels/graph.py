@@ -90,6 +90,7 @@ class GraphPanel(Panel):
         offer_menu(self.canvas, self._menu)
         self._remark.setMargin(6)
         self._has_layers = False
+        """Whether the picker offers the architecture, which is learned with the first picture."""
         self._keeps_to_objects = False
         """Whether the user chose Objects, so that a selected layer is drawn as an object too."""
         self.overlay = picker("Colour the boxes by", lambda _: self._recolour(), width=12)
@@ -167,7 +168,7 @@ class GraphPanel(Panel):
             self._draw(trail[:-1], lambda: trail[-1], keep_view)
 
     def _draw(self, before: list[View], find: Callable[[], View], keep_view: bool = False) -> None:
-        """Lay out the view that `find` returns on a thread, and show it after those `before`."""
+        """Find and lay out a view on a thread, then show it after the views in `before`."""
         document, raw = self.document, self.session.host.settings.show_raw
         plumbing = self.plumbing.isChecked()
 
