@@ -156,7 +156,9 @@ def _setting_obstacles(config: LayerConfig, is_keras_3: bool) -> Iterator[str]:
     yield from unknown_values(function, config.settings)
     for arguments, keywords in _stored_calls(config):
         # Damaged keywords that look like a stored constant come back as an array, not as a dict.
-        unknown = call_keywords(arguments, as_dict(keywords)).keys() - {*parameters, "mask"}
+        given = call_keywords(arguments, as_dict(keywords))
+        # The engine takes `mask` out of every call, so no function needs to declare it.
+        unknown = given.keys() - {*parameters, "mask"}
         yield from (f"the argument {shorten(name, 60)}" for name in sorted(unknown))
     yield from _quantization_obstacles(config)
 

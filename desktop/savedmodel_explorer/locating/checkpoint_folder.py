@@ -49,6 +49,7 @@ class CheckpointFolder:
     state: "messages.CheckpointState | None" = None
     state_problem: ExplorerError | None = None
     _times: dict[str, float] = field(default_factory=dict)
+    """The Unix times that the state file gives, by the name of the checkpoint."""
 
     def resolve(self, written: str) -> KeptCheckpoint | None:
         """Find the checkpoint here that a path in the state file means, however stale."""

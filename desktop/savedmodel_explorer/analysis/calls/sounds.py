@@ -44,6 +44,7 @@ def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tupl
     if wanted_rate and rate != wanted_rate:
         cause = f"has a sample rate of {rate:,} Hz, and the model is made for {wanted_rate:,} Hz"
         raise ExplorerError("wrong-call", path, cause, "Resample it, with ffmpeg or Audacity.")
+    # An input that declares no axes is taken as (batch, time).
     shape = sample.declared or (None, None)
     long_axes = [axis for axis, size in enumerate(shape) if size != 1]
     # The last long axis is time, and the only other one may be the batch.

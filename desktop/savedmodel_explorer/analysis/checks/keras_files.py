@@ -41,7 +41,7 @@ def windows_names(context: Context) -> Iterator[Finding]:
 
 
 def _trains_differently(layer: LayerConfig) -> bool:
-    """Say whether training=True changes a layer's answer.
+    """Say whether a layer is a dropout or a batch normalization that training=True changes.
 
     A frozen batch normalization ignores the flag.
     """

@@ -56,7 +56,7 @@ class Check(NamedTuple):
 
 
 _EXPORTS = (ModelKind.SAVED_MODEL,)
-_WRITTEN_IN_PLACE = (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
+_EXPORTS_AND_CHECKPOINTS = (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
 # Causes come before their effects, which can then keep quiet.
 CHECKS = (
     Check("LFS pointers", readable.lfs_pointers, stops_loading=True),
@@ -110,7 +110,7 @@ CHECKS = (
     Check("stale shards", leftovers.stale_shards),
     Check("stale assets", leftovers.stale_assets, formats=_EXPORTS),
     Check("stale metadata", metadata.stale_metadata, formats=_EXPORTS),
-    Check("temporary files", leftovers.temporary_files, formats=_WRITTEN_IN_PLACE),
+    Check("temporary files", leftovers.temporary_files, formats=_EXPORTS_AND_CHECKPOINTS),
     Check("other formats", leftovers.other_formats, formats=_EXPORTS),
     Check("batch size", serving.batch_size),
     Check("training state and duplicates", extra_bytes.extra_bytes, formats=_EXPORTS),

@@ -57,8 +57,9 @@ class _Edges:
         holder = chain[:-1]
         for feed in _feeds_of(chain[-1]):
             yield from self._sources(holder, feed)
-        # A wrapper hands its own input to what it wraps.
-        if len(holder) > 1 and not any(layer.calls for layer in holder[-1].layers):
+        # A wrapper records no calls of what it wraps, and hands its own input to that.
+        is_nested = len(holder) > 1
+        if is_nested and not any(layer.calls for layer in holder[-1].layers):
             yield from self._boxes_feeding(holder)
 
     def _sources(self, holder: Chain, feed: Feed) -> Iterator[str]:

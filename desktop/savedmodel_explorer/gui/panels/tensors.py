@@ -52,10 +52,11 @@ class TensorsPanel(Panel):
 
     def _present(self, rows: list[TensorRow]) -> None:
         self.model.set_rows(rows)
+        tensors = [tensor_row.tensor for tensor_row in rows]
         # Shards are numbered from 0, so any other number means that there are several.
-        is_sharded = any(any(row.tensor.shards) for row in rows)
+        is_sharded = any(shard != 0 for tensor in tensors for shard in tensor.shards)
         self.view.setColumnHidden(_SHARD_COLUMN, not is_sharded)
-        total = sum(row.tensor.nbytes for row in rows)
+        total = sum(tensor.nbytes for tensor in tensors)
         self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
         # The thread fills the statistics into the rows in place, and the timer shows them.
         self._repaint.start()

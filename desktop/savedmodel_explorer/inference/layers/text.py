@@ -148,6 +148,7 @@ def _vectorization(
 ) -> Value:
     require(x.dtype == object, "it takes text")
     settings = {"standardize": standardize, "split": split, "ngrams": ngrams}
+    # Before it splits, Keras drops the last axis of a matrix or higher, and that axis must be 1.
     texts = x[..., 0] if split and x.ndim > 1 else x
     require(texts.size == x.size, "it takes one text for each example")
     rows = [split_text(settings, text) for text in texts.flat]
@@ -214,6 +215,7 @@ def _hashing(
             return 0
         return first_bin + fingerprint64(text) % (num_bins - first_bin)
 
+    # Keras hashes a number as its text, and casts a float to an integer first.
     texts = as_text(x.astype(np.int64) if x.dtype.kind == "f" else x)
     return _encode_ids(run, each_text(bin_of, texts), output_mode, num_bins)
 

@@ -367,6 +367,7 @@ class _Level:
             if origin and origin in origins:
                 source = origin.source
                 outside[tensor] = source.layer.name if isinstance(source, Call) else source
+        # All calls of a layer write into its one dict of results, so their keys must differ.
         later = f" of call {call.number + 1}" if call.number else ""
         results = {
             f"output {number}{later}": tensor for number, tensor in enumerate(call.outputs, start=1)

@@ -242,7 +242,7 @@ def _owner_group(key: str) -> str:
 def _attention_part_rank(group: str) -> int:
     """Return a sort key that puts an attention layer's parts in its own order, query first.
 
-    The file sorts its groups by name.
+    The file sorts its groups by name. Every other group ranks 0, and so keeps its order.
     """
     part = group.rpartition("/")[2].lstrip("_")
     return list(ATTENTION_PARTS).index(part) if part in ATTENTION_PARTS else 0

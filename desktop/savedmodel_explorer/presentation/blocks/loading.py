@@ -53,11 +53,12 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     if not takers and not _worth_listing(loaders):
         return []
     # Meeting a loader's needs is a way to load the model only if there is code to do it with.
-    needs = [loading.needs for loading in loaders.values() if loading.code and loading.needs]
+    with_code = (loading for loading in loaders.values() if loading.code)
+    first_needs = next((loading.needs for loading in with_code if loading.needs), ())
     if takers:
         text = f"Loads in: {', '.join(takers)}"
-    elif needs:
-        text = f"Loads with: {listed(needs[0], 3)}"
+    elif first_needs:
+        text = f"Loads with: {listed(first_needs, 3)}"
     else:
         text = "Loads in: no plain call takes it"
     line: list[str | Span] = [Span(text, Tone.GOOD if takers else Tone.WARNING, bold=True)]
