@@ -93,7 +93,7 @@ def parse_edit(name: str, value: str = "") -> Edit:
         subject, _, new = value.rpartition("=")
     else:
         subject, new = value, ""
-    subject_fits = bool(subject) if form else not subject
+    subject_fits = bool(subject) == bool(form)  # A flag has a value exactly if it takes one.
     lacks_new = "=" in form and not new
     if not subject_fits or lacks_new:
         raise wrong_call(f"{value!r} does not fit --{kind}", f"Write --{kind} {form}".strip() + ".")

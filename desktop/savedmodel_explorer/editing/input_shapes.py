@@ -82,7 +82,7 @@ def _removes_resized_axis(step: Step, types: Types, old_size: int, new_size: int
 
 def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
     """Try another size on the axis, and refuse if an op keeps to the old one."""
-    size = old[axis] or 1  # The axis is never free here, so the `or 1` is only for mypy.
+    size = old[axis] or 1  # The axis is never free here, and an empty one counts as 1.
     # The exact trial size does not matter, as long as it is well above the old one.
     trial_size = 2 * size + 32
     types = flow.types_for({key: (*old[:axis], trial_size, *old[axis + 1 :])})

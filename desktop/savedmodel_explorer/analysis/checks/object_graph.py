@@ -97,6 +97,7 @@ def rules(context: Context) -> Iterator[Finding]:
     context.sound_graph()
     document = context.document
     problem = document.damage(Part.OBJECTS)
+    # Any other damage is to the tensor that stores the graph, such as a failed checksum.
     if problem and problem.code == "invalid-object-graph":
         yield from_error(problem, Code.INVALID_OBJECT_GRAPH)
     if (graph := document.saved_objects) and document.ops:

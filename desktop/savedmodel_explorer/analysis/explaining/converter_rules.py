@@ -72,5 +72,5 @@ CONVERTER_RULES = (
     Rule("tflite-select-op", r"TF Select ops: (\w+(?:, \w+)*)", _explain_select_op),
     Rule("tflite-custom-op", r"Custom ops: (\w+(?:, \w+)*)", _explain_custom_op),
     Rule("onnx-op", r"Unsupported ops: Counter\(\{([^}]+)", _explain_no_onnx_form),
-    Rule("tfjs-keras3", r"`?batchInputShape", _explain_keras_3_in_javascript),
+    Rule("tfjs-keras3", r"batchInputShape", _explain_keras_3_in_javascript),
 )

@@ -222,8 +222,9 @@ def sizes(document: Document) -> Sizes:
         name = naming.ref_text(document, FileRef(path))
         claimed = _total_bytes(parts)
         # A compressed or text file is shared out in proportion to the decoded sizes.
-        decoded = document.model.ByteSize() if path == document.graph_file else 0
-        decoded_total = max(claimed, decoded or stamp.size)
+        # A checkpoint or a Keras file has an empty message, so its size on disk is used.
+        message_size = document.model.ByteSize() if path == document.graph_file else 0
+        decoded_total = max(claimed, message_size or stamp.size)
         if decoded_total != stamp.size:
             for part in parts:
                 part.nbytes = part.nbytes * stamp.size // decoded_total

@@ -7,7 +7,7 @@ from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.model.network.layer import Layer
 
 _MAIN = {
-    "function": "op",
+    "function": "op",  # A layer that wraps an op, such as TFOpLambda, names it here.
     "units": "units",
     "filters": "filters",
     "kernel_size": "kernel",

@@ -16,6 +16,7 @@ from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.members import Window
 
 FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
+"""The errors that are taken to mean that a file or a dataset cannot be read."""
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
 """The numbers of the filters that need no plug-in: deflate, shuffle, Fletcher32, SZIP and LZF."""
 _MOST_COMPRESSION_RATIO = 2000

@@ -1,4 +1,7 @@
-"""Recognise the folders in which pretrained models are published, and name their files."""
+"""Recognise the folders in which pretrained models are published, and name their files.
+
+In the names here, "hub" alone means the Hugging Face Hub, and a "preset" is keras-hub's folder.
+"""
 
 import json
 import re

@@ -119,7 +119,8 @@ def ask_to_save(
         filter_index = dialog.nameFilters().index(dialog.selectedNameFilter())
         path = Path(text + suffixes[filter_index])
         exists = partial(os.path.lexists, path)
-        disk_checks.start(path, exists, partial(confirm, path), lambda _: None, quiet=True)
+        answer = partial(confirm, path)
+        disk_checks.start(slot=path, work=exists, done=answer, failed=lambda _: None, quiet=True)
 
     def confirm(path: Path, exists: bool) -> None:
         if not exists:

@@ -13,7 +13,8 @@ def matmul(a: Value, b: Value) -> Value:
     b_rows = b.shape[-2] if b.ndim > 1 else b.shape[0]
     require(a.shape[-1] == b_rows, f"{list(a.shape)} cannot be multiplied by {list(b.shape)}")
     if a.dtype.kind in "iu" and a.itemsize == 1:
-        # The sums would overflow 8 bits. In float64 they are exact, and BLAS can compute them.
+        # BatchMatMulV3 may declare a wider result, such as int32, so the sums must not wrap at
+        # 8 bits. In float64 they are exact, and BLAS can compute them.
         return matmul(a.astype(np.float64), b.astype(np.float64)).astype(np.int64)
     if b.ndim == 2 and a.ndim > 2:
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
