@@ -50,6 +50,7 @@ def misreading(data: bytes) -> str:
 
     A table takes bytes as they are, so these marks become part of its tokens.
     """
+    # UTF-16 need not start with a mark, but it stores a zero byte beside each newline.
     has_utf16_newline = b"\n\0" in data[:HEAD_BYTES]
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or has_utf16_newline:
         return "is UTF-16, so no token of a UTF-8 request will be found"

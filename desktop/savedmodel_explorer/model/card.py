@@ -116,7 +116,7 @@ def card_of(document: Document) -> Card:
         return _make_transformers_card(file.card)
     has_object_graph = document.meta and document.meta.object_graph_def.nodes
     entry = as_dict(file.card) if file else {}
-    # Only these two kinds of model can have a Keras configuration at their root.
+    # Only a Keras file or an object graph can have a Keras configuration at its root.
     if not entry and (file or has_object_graph):
         entry = as_dict(document.objects.config(ROOT))
     class_name = str(entry.get("class_name", ""))

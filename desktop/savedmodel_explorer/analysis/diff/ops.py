@@ -196,6 +196,8 @@ class Dataflow:
         old_graph, new_graph = self._old.document.saved_objects, self._new.document.saved_objects
         if not old_graph or not new_graph:
             return
+        # An exact evaluator would let one more random op in a function renumber its twins in all
+        # the later functions, which would then seem changed.
         old_evaluator = self._old.evaluator({}, is_exact=False)
         new_evaluator = self._new.evaluator({}, is_exact=False)
         for old_node, new_node in jobs.each(self._saved_functions()):
@@ -266,6 +268,7 @@ def _loose_ends(side: Side) -> dict[Term, None]:
     Savers and summaries are left out, since their constants hold names, which are no change.
     """
     frame = side.view.frame()
+    # The ops are met in stored order, which is no change either, so twins must not be numbered.
     evaluator = side.evaluator({}, is_exact=False)
     ends = [
         evaluator.tensor(OpOutput(Op(frame, position)))

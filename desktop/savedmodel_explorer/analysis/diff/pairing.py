@@ -57,6 +57,7 @@ def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> 
         if not old.edges[node]:
             continue
         if node in flat_lists:
+            # The variables pair by their own names here, and any that remain by position below.
             ours, theirs = _children_by_own_name(old, node), _children_by_own_name(new, pairs[node])
             for before, after in pair_renumbered(ours, theirs):
                 link(ours[before], theirs[after])

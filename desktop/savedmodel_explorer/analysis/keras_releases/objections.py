@@ -81,7 +81,11 @@ class Objection:
     """The class, function or argument that is refused."""
     layer: tuple[str, ...] = ()
     is_custom: bool = False
-    """Whether it concerns the author's own code, or a package such as tensorflow_hub."""
+    """Whether the user has to supply `name`.
+
+    That holds for the author's own code, for a package such as tensorflow_hub, and for a function
+    that only other releases of Keras have.
+    """
     package: Package | None = None
 
 

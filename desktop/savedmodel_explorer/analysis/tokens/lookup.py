@@ -40,6 +40,7 @@ class TokenAnswer:
 
 
 def _tokenizers(document: Document) -> dict[Vocabulary, Tokenize | None]:
+    # This import brings in the code that predicts, which a plain look-up does not need.
     from savedmodel_explorer.analysis.tokens.splitting import tokenizer_of
 
     return {one: tokenizer_of(document, one) for one in vocabularies_of(document)}

@@ -33,6 +33,7 @@ def _stored_slices(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
     view, reach = flat.flow.inliner.view, document.restore_reach
     handles = saver.restored_handles(view, reach) if reach else {}
     slices = {restored.variable: restored.slice_spec for restored in document.restored_keys}
+    # A variable may have several handles, and the restore op need not use the same one as the flow.
     by_name = {resource_name(op): (key, slices.get(op.name, "")) for op, key in handles.items()}
     stored = {}
     for step in flat.variables:

@@ -14,7 +14,7 @@ from savedmodel_explorer.schema import dtypes, messages
 _REFERENCE_OFFSET = 100
 """TensorFlow numbers the plain types below this, and the reference to each above it."""
 _INVALID_CHARACTER = re.compile(r"[^A-Za-z0-9_./-]")
-"""Matches a character that no op's name may have."""
+"""Matches a character that is replaced in a new op's name."""
 _INVALID_START = re.compile(r"^[^A-Za-z0-9.]+")
 """Matches the characters with which no op's name may begin."""
 

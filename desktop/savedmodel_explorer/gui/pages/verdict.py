@@ -20,7 +20,7 @@ _MOST_PROBLEMS = 3
 class VerdictHeader(QWidget):
     """An icon and a verdict, above the paths of two documents and any damage in them.
 
-    `sides` are the two documents, by the role that each plays.
+    `sides` are the two documents, by the role that each plays. `tool` holds the page's buttons.
     """
 
     def __init__(

@@ -85,6 +85,7 @@ class ObjectsPanel(Panel):
         return children
 
     def _show_new_answers(self) -> None:
+        # Only the text of a row is cached, and marks do not change that.
         self.model.marks = self.session.marks
         if self.model.bytes_below is not self.session.bytes_below:
             self.model.bytes_below = self.session.bytes_below

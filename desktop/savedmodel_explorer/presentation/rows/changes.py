@@ -67,9 +67,8 @@ def _nest_by_path(changes: list[Change]) -> list[Entry]:
                 entry = Entry((ancestor[-1],), children_at[ancestor], expanded=True, icon="object")
                 children_at[ancestor[:-1]].append(entry)
         entry = _change_entry(path[-1], change)
-        if path in children_at:  # The first row for this path holds the children.
-            entry.children = ()
-        else:
+        # Where several changes have one path, the row of the first holds the children.
+        if path not in children_at:
             children_at[path] = []
             entry.children = children_at[path]
         children_at[path[:-1]].append(entry)
