@@ -102,7 +102,8 @@ def _reachable(nodes: Any) -> set[int]:
 def drop_object(draft: Draft, edit: Edit) -> str:
     """Leave an object, or a key or scope, out of a checkpoint.
 
-    Every edge to it goes too, or a restore would pass for complete without it.
+    Every edge to it goes too. Otherwise a restore would still match the emptied object, and would
+    pass for complete without its values.
     """
     if not _has_objects(draft):
         keys = list(_keys_under(draft, edit.subject).values())

@@ -92,6 +92,7 @@ class _Wiring:
 
 
 def _input_feeds(model: Layer, document: Document) -> list[Feed]:
+    """List the input layers that a model's own object names. A model with no object has none."""
     config = LayerConfig(None if model.node is None else document.objects.config(model.node))
     return [Feed(source.layer) for source in config.ends("input_layers")]
 

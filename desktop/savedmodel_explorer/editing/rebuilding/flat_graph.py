@@ -64,8 +64,8 @@ class FlatGraph:
             key: self.names.claim(key) for key, (step, _) in flow.inputs.items() if step in needed
         }
         self.outputs = {key: self.names.claim(key) for key in flow.outputs}
-        self._tensors = {flow.inputs[key]: name for key, name in self.inputs.items()}
-        self.name_of = {tensor.step: name for tensor, name in self._tensors.items()}
+        self._placeholders = {flow.inputs[key]: name for key, name in self.inputs.items()}
+        self.name_of = {tensor.step: name for tensor, name in self._placeholders.items()}
         self.output_types = {key: self._dtype(tensor) for key, tensor in flow.outputs.items()}
         for key, name in self.inputs.items():
             self.graph.node.append(
@@ -129,8 +129,8 @@ class FlatGraph:
         return [*(source for source, _ in step.inputs), *self._waits[step]]
 
     def _name(self, tensor: Tensor) -> str:
-        if tensor in self._tensors:
-            return self._tensors[tensor]
+        if tensor in self._placeholders:
+            return self._placeholders[tensor]
         return f"{self.name_of[tensor.step]}:{tensor.output}".removesuffix(":0")
 
     def _copy(self, step: Step) -> "messages.NodeDef":

@@ -138,7 +138,6 @@ class ProblemsPanel(QWidget):
         if runtime != self._session.target.runtime:
             self._session.target = self._session.target._replace(runtime=runtime)
             self._session.check()
-            self._refresh()
 
     def _set_converter(self, position: int) -> None:
         session = self._session

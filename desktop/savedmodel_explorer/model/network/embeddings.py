@@ -1,4 +1,4 @@
-"""Find the weights that are indexed by row, and where their ids come from."""
+"""Find the weights that are indexed by row, and the ops that pick their rows."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Lookup(NamedTuple):
 
 
 def _picks_rows(view: OpsView, op: Op) -> bool:
-    """Say whether a gather works on axis 0. An axis that is no constant is taken for that."""
+    """Say whether a gather works on axis 0. An axis that is not a constant counts as 0."""
     axis = view.constant(op.input(_AXIS_INPUT)) if op.kind == "GatherV2" else None
     return not axis or not any((*axis.int_val, *axis.int64_val))
 

@@ -149,6 +149,7 @@ def _candidate_names(document: Document) -> tuple[dict[int, str], dict[int, str]
         edge = tree.edge_name[node]
         if scope.path is None:
             paths[node] = (value.key or f"#{node}").removesuffix(USUAL_ENDING)
+            # Such a value counts as positional, so that its variable's name may replace the key.
             scope = _Scope("", in_layer="", is_positional=True)
         else:
             base_name = variable_name.rpartition("/")[2]

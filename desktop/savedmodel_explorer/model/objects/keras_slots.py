@@ -141,6 +141,7 @@ def attach_slots(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> None
 
 def _detach_from_optimizer(tree: BuiltObjects, optimizer: int, moved: set[int]) -> None:
     """Remove the edges that lead from an optimizer to these nodes. Their paths stay as aliases."""
+    # These aliases start with the optimizer's usual name, even where a layer has taken that name.
     pending = deque([(optimizer, "optimizer")])
     while pending:
         node, path = pending.popleft()
