@@ -32,7 +32,8 @@ def run(options: Namespace) -> int:
     as_tensorflow = not options.json and bool(options.dir or options.all or options.signature_def)
     # That text is about one model, even where the path holds several versions.
     read = model_contents if as_tensorflow else contents_of
-    contents = read(where, options.tag_set, options.list_ops or options.all)
+    lists_ops = options.list_ops or options.all
+    contents = read(where, options.tag_set, lists_ops)
     if isinstance(contents, Contents):
         _require_what_was_asked(contents, options.signature_def, as_tensorflow)
     if options.json:

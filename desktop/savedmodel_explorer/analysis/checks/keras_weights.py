@@ -79,6 +79,7 @@ def _find_count_misfit(layer: Layer) -> Iterator[Evidence]:
 
     This works even where the order of the stored weights could not be followed.
     """
+    # An object that only the stored weights show has no settings that could call for any.
     configured = [inner for _, inner in every_layer([layer]) if inner.config]
     parts = [inner for inner in configured if not inner.is_input and not inner.is_op]
     leaves = [part for part in parts if not part.layers]

@@ -186,7 +186,7 @@ def tensor_changes(
             text = type_text(tensor.dtype, tensor.shape)
             changes.append(Change(Area.TENSOR, ChangeKind.REMOVED, key, text))
         else:
-            # The order of this list differs from one export to the next, so a move is no rename.
+            # Keras 3 exports differ in the order of this list, so a move in it is no rename.
             is_in_list = key.startswith(ALL_VARIABLES) and other.startswith(ALL_VARIABLES)
             # transformers numbers the scope of each model that it builds.
             is_rescoped = old.publisher and without_numbering(key) == without_numbering(other)

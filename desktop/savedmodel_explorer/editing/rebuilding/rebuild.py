@@ -138,6 +138,7 @@ def rebuild(draft: Draft) -> str | None:
     draft.changed_objects = None
     draft.is_bare_export = True
     if document.tensors:
+        # A stored value that the new graph does not need gets None, which leaves it out.
         draft.new_keys = {name: new_keys.get(name) for name in draft.bundle}
     kept = counted(len(flat.variables), "variable")
     graph_size = size_text(draft.changed_model.ByteSize())

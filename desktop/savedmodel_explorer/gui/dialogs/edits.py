@@ -221,6 +221,7 @@ class EditsDialog(QDialog):
     def save_to(self, path: Path) -> None:
         """Write the edited copy on a thread, and show the outcome."""
         work = partial(edit_copy, self._session.document, list(self.edits), path)
+        # Saving has a slot of its own, so that a new preview does not drop it.
         self._session.tasks.start((self, "save"), work, self._on_saved, self._fail)
 
     def _on_saved(self, edited: Edited) -> None:

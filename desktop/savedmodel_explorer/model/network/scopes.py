@@ -131,7 +131,7 @@ class ScopeTree:
             return True
         # A function gives its result the scope's own name. So may a layer, but that has variables.
         if scope.path in self._by_path:
-            # Tensordot reads its layer's kernel inside its own scope, and is still a function.
+            # Constant folding can leave a kernel in a constant such as dense/Tensordot/transpose_1.
             return stem == "Tensordot" or not self._holds_variables(scope)
         # Mixed precision casts each weight in a scope of its own, which is no layer.
         casts_a_weight = kinds == {"Cast"} and any(
