@@ -233,6 +233,7 @@ def _made_up_shape(sample: SampleInput, others: list[Array]) -> tuple[int, ...]:
     Its free sizes follow a given input: all of them if one has this rank, and else only the batch.
     """
     declared = sample.declared
+    # The indices of a sparse value have a row for each element, and not for each example.
     if not declared or sample.is_part:
         return sample.shape
     shapes = [array.shape for array in others if array.ndim]

@@ -37,8 +37,12 @@ def _is_never_folded(step: Step) -> bool:
     # call itself is an obstacle to tf2onnx if XLA must compile it.
     if step.inlined:
         return True
+    # A list may be made from constants alone, and still be an obstacle, as it is to TFLite when
+    # its elements have a free size.
+    if step.kind.startswith("TensorList"):
+        return True
     facts = op_table.facts_of(step.kind)
-    return not facts or facts.is_stateful or step.kind.startswith("TensorList")
+    return not facts or facts.is_stateful
 
 
 def _find_unfolded_steps(

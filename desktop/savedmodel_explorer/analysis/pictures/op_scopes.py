@@ -168,10 +168,11 @@ def _with_side_effects_folded(scopes: list[Scope], units: dict[str, Unit]) -> li
 
 
 def _holds_weights(scope: Scope, units: dict[str, Unit]) -> bool:
-    """Say whether a group of ops reads a variable that is no scalar, whose shape would be []."""
+    """Say whether a scope is a group, not a single op, and reads a variable that is no scalar."""
     if not scope.parts:
         return False
     labels = (label for unit in scope.units for label in units[unit].labels)
+    # A label shows a scalar's shape as [].
     return any(label.role == BoxRole.VARIABLE and "[]" not in label.text for label in labels)
 
 

@@ -63,6 +63,7 @@ def input_form(document: Document, signature: str | None) -> InputForm:
         hint = f"A file, a list of values, or np.ones({tuple(sample.shape)})"
         if sample.examples:
             hint = 'A CSV file, or records such as [{"age": [22.0]}]'
+        # Three axes can hold an image too, but may as well be a batch of sequences.
         elif sample.role.is_image or (takes_images and len(sample.shape) == 4):
             hint = "Drop an image, or a folder of images"
         elif takes_text:

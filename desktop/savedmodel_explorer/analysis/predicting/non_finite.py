@@ -62,6 +62,7 @@ class Lookout:
         self, document: Document, layers: Mapping[LayerPath, Layer], outputs: Mapping[str, Array]
     ) -> NonFinite | None:
         """Name the first spoiled layer or output and any weight at fault, or return None."""
+        # An output's key stands in for a path, in case no layer was seen to spoil the values.
         spoiled: list[tuple[LayerPath, str]] = []
         for key, array in outputs.items():
             if worst := worst_in([array]):

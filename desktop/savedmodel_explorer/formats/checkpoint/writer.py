@@ -101,8 +101,10 @@ def copy_bundle(
             _write_text(text, entry, data)
         elif entry.size:  # An empty tensor has nothing to fetch from its shard.
             shard = source.shards[entry.shard_id]
-            part = Member(shard.path, entry.size, shard.path, shard.stamp, entry.offset)
-            data.writelines(part.blocks())
+            value = Member(
+                shard.path, entry.size, shown=shard.path, stamp=shard.stamp, offset=entry.offset
+            )
+            data.writelines(value.blocks())
         entry.shard_id = 0
         entry.offset = start
         return entry.SerializeToString()

@@ -98,7 +98,7 @@ class Hdf5Tensor(Tensor):
             fix = "Save the model again with Keras, as one self-contained file."
             raise ExplorerError("external-data", self.file, cause, fix)
         super().require_readable()
-        # A dataset without an offset must still have a stored size that fits in the file.
+        # `nbytes` is the size as stored, so even a compressed dataset must fit in the file.
         if (self.facts.offset or 0) + self.nbytes > self.member.size:
             raise damaged_hdf5(self.member.shown, f"{self.key} lies past its end")
 

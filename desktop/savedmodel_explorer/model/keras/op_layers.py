@@ -171,5 +171,6 @@ def op_cost(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSetting
         summed_size = first[-1] if first else None
         return product([result_elements, summed_size])
     if key == "einsum":
+        # Only Keras 3 has this setting. For Keras 2 this raises, and the call stays unknown.
         return shapes.einsum(layer.settings["subscripts"], one_example).multiply_adds
     return None

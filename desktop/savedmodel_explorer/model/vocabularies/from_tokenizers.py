@@ -67,6 +67,7 @@ def _make_tokenizer(
     """Return a function that splits a text, if the files describe the tokenizer completely."""
     members = document.members
     if name == _WHOLE_TOKENIZER:
+        # With None for `lowercase`, `tokens_in` reads the file as a whole tokenizer.
         return partial(tokens_in, members[name].path, None)
     # BERT's own tokenizer is the one that a bare list of tokens describes completely.
     settings: dict[str, Any] = {}
