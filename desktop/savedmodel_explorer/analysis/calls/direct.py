@@ -79,6 +79,7 @@ def direct_snippet(document: Document) -> str:
         # A model that was built on a dict of inputs is called with the same keys.
         if as_dict(config.settings.get("input_layers")):
             ends = config.ends("input_layers")
+            # There are fewer arrays than ends if an end repeats a layer or names an absent one.
             pairs = (f"{end.key!r}: {array}" for end, array in zip(ends, arrays, strict=False))
             arguments = f"{{{', '.join(pairs)}}}"
         lines.append(f"outputs = model.predict({arguments})")
