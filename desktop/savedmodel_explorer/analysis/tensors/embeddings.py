@@ -81,14 +81,16 @@ def export_for_projector(
     """Write vectors.tsv and metadata.tsv, which have one line for each row."""
     tensor = _embedding_matrix(document, vocabulary)
     tokens = vocabulary.tokens
-    guard.require_outside(document.location, folder / "vectors.tsv")
+    vectors_path, metadata_path = folder / "vectors.tsv", folder / "metadata.tsv"
+    for path in (vectors_path, metadata_path):
+        guard.require_outside(document.location, path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise files.os_error(folder, error) from None
     with (
-        writing.replacing(folder / "vectors.tsv", overwrite) as vectors,
-        writing.replacing(folder / "metadata.tsv", overwrite) as metadata,
+        writing.replacing(vectors_path, overwrite) as vectors,
+        writing.replacing(metadata_path, overwrite) as metadata,
     ):
         for start, rows in _row_blocks(tensor):
             np.savetxt(vectors, rows, fmt=_EXACT_FOR_FLOAT32, delimiter="\t")
