@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from savedmodel_explorer import ExplorerError
-from savedmodel_explorer.analysis.tensors import cells, export, statistics, values
+from savedmodel_explorer.analysis.tensors import cells, export, statistics, tiles, values
 from savedmodel_explorer.base.jobs import Cancelled, Job
 from savedmodel_explorer.formats.tensor import ArrayTensor, object_array
 from savedmodel_explorer.model.opening import open_document
@@ -136,3 +136,11 @@ def test_a_resource_does_not_stop_the_export_of_all_tensors(tmp_path):
         entry.dtype = 20  # DT_RESOURCE
     written = export.export_from(open_document(prefix), None, tmp_path / "a.npz", False)
     assert [tensor.key for tensor in written] == ["w"]
+
+
+def test_the_tiles_of_a_kernel_are_titled_by_axis(tmp_path):
+    # These axes are (in, out) in Conv2D, but (out, in) in Conv2DTranspose.
+    kernel = ArrayTensor("kernel", np.zeros((3, 3, 5, 2)))
+    kernel.file = tmp_path / "weights.h5"
+    mosaic = tiles.mosaic_of(kernel)
+    assert (mosaic.down, mosaic.across, mosaic.values.shape[:2]) == ("axis 2", "axis 3", (5, 2))

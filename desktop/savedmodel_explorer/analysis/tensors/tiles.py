@@ -9,7 +9,7 @@ from savedmodel_explorer.analysis.tensors.statistics import as_real
 from savedmodel_explorer.formats.tensor import Array, Tensor
 
 _MOST_KERNELS = 32
-"""The most input channels, and the most output channels, of a kernel that are drawn."""
+"""The most rows, and the most columns, of a kernel's tiles that are drawn."""
 _MOST_MAPS = 256
 _LONGEST_SIDE = 128
 _ENLARGED_SIDE = 12
@@ -29,15 +29,16 @@ class Mosaic(NamedTuple):
 
 
 def _kernel_tiles(tensor: Tensor) -> Mosaic:
-    height, width, inputs, outputs = tensor.shape
-    drawn_inputs = min(inputs, _MOST_KERNELS)
-    drawn_outputs = min(outputs, _MOST_KERNELS)
-    sizes = (min(height, _LONGEST_SIDE), min(width, _LONGEST_SIDE), drawn_inputs, drawn_outputs)
+    height, width, rows, columns = tensor.shape
+    drawn_rows = min(rows, _MOST_KERNELS)
+    drawn_columns = min(columns, _MOST_KERNELS)
+    sizes = (min(height, _LONGEST_SIDE), min(width, _LONGEST_SIDE), drawn_rows, drawn_columns)
     values = as_real(tensor.read(tuple(map(range, sizes)))).transpose(2, 3, 0, 1)
     note = f"Each tile is one {height}×{width} filter."
-    if drawn_inputs < inputs or drawn_outputs < outputs:
-        note += f" The first {drawn_inputs}×{drawn_outputs} of {inputs:,}×{outputs:,} are drawn."
-    return Mosaic(values, drawn_inputs * drawn_outputs, "output channel", "input channel", note)
+    if drawn_rows < rows or drawn_columns < columns:
+        note += f" The first {drawn_rows}×{drawn_columns} of {rows:,}×{columns:,} are drawn."
+    # Which axis holds the input channels depends on the layer's class, which a tensor lacks.
+    return Mosaic(values, drawn_rows * drawn_columns, "axis 3", "axis 2", note)
 
 
 def _map_tiles(tensor: Tensor) -> Mosaic:
