@@ -85,7 +85,7 @@ def _is_plain_setting(name: str, value: object) -> bool:
     if value is None or isinstance(value, dict):
         return False
     # A model's `input_layers` and `output_layers` are its wiring, and not settings.
-    return not _BACKGROUND_SETTING.fullmatch(name) and not name.endswith("_layers")
+    return not _BACKGROUND_SETTING.fullmatch(name) and name not in ("input_layers", "output_layers")
 
 
 def setting_facts(layer: Layer) -> list[Entry]:
