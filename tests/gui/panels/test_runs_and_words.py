@@ -1,5 +1,6 @@
 from PySide6.QtCore import Qt
 
+from savedmodel_explorer import ExplorerError
 from support import FIXTURES
 from support.driving import rows
 
@@ -36,3 +37,17 @@ def test_a_word_is_found_with_the_id_that_the_model_gives_it(user):
     panel.filter.setText("fil")
     user.wait()
     assert [row[1] for row in rows(panel.model)] == ["film"]
+
+
+def test_a_vocabulary_that_fails_keeps_nothing_of_the_last_one(user):
+    user.open(VALUES / "text-keras2")
+    panel = user.panel("Vocabulary")
+    assert panel.count.text() and panel.details.toPlainText() and panel.sentence.isVisible()
+    panel.sentence.setText("film")
+    panel.sentence.returnPressed.emit()
+    panel.fail(ExplorerError("unreadable", None, "Damaged", "Copy it again."))
+    user.wait()
+    assert not (panel.count.text() or panel.details.toPlainText() or panel.sentence.isVisible())
+    panel.sentence.returnPressed.emit()
+    user.wait()
+    assert not panel.details.toPlainText()

@@ -102,11 +102,17 @@ class VocabularyPanel(Panel):
         self.ask(work, lambda answer: self._present(*answer))
 
     def fail(self, error: ExplorerError) -> None:
-        """Empty the list and show the error.
+        """Clear all that was shown of the last vocabulary, and show the error.
 
         The picker stays, since another vocabulary may be sound.
         """
+        self._tokenize = None
+        self._wanted_id = None
+        self.sentence.hide()
         self.model.show_tokens(Tokens([], []), ())
+        self.count.say("")
+        self.session.tasks.drop(self.details)
+        self.details.show_blocks([])
         self.notice.say(error.with_fix, Tone.ERROR)
 
     def _present(self, tokens: Tokens, positions: Sequence[int], tokenize: Tokenize | None) -> None:
