@@ -122,6 +122,7 @@ def test_a_finding_opens_by_itself_marks_the_tree_and_links(user):
         "hidden",
         "hidden/kernel",
     }
+    assert page.problems.view.model().headerData(1, Qt.Orientation.Horizontal) == "Severity"
     user.press(page.problems.view, Qt.Key.Key_Return)
     assert user.path == f"hidden/kernel{VALUE}"
 

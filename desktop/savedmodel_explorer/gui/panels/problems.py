@@ -92,7 +92,7 @@ class ProblemsPanel(QWidget):
             target = [Label("Must load in", Tone.MUTED), self.runtime, self.converter]
         close = basics.tool_button("Close the problems", self.toggle, "close")
         self._tools = basics.boxed(row(*target, report))
-        self.view = OutlineView("Problems", ("Finding", "Code"), muted=[1])
+        self.view = OutlineView("Problems", ("Finding", "Severity"), muted=[1])
         self.view.setHeaderHidden(True)
         self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.view.chosen.connect(self._explain)
