@@ -169,6 +169,8 @@ def _with_side_effects_folded(scopes: list[Scope], units: dict[str, Unit]) -> li
 
 def _holds_weights(scope: Scope, units: dict[str, Unit]) -> bool:
     """Say whether a scope is a group, not a single op, and reads a variable that is no scalar."""
+    # A graph without name scopes has only single ops. Keeping each one that reads a weight in
+    # sight would leave its picture crowded.
     if not scope.parts:
         return False
     labels = (label for unit in scope.units for label in units[unit].labels)
