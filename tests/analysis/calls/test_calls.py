@@ -1,6 +1,7 @@
 import ast
 import base64
 import json
+import re
 import shlex
 import shutil
 import sys
@@ -11,13 +12,18 @@ import pytest
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.expressions import parse_expression
-from savedmodel_explorer.analysis.calls.given import Examples, Given, given_in_python
+from savedmodel_explorer.analysis.calls.given import (
+    Examples,
+    Given,
+    given_in_python,
+    values_of_flags,
+)
 from savedmodel_explorer.analysis.calls.run import risks
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask, call
-from support.building import copy_of, editing
+from support.building import copy_of, editing, editing_keras
 from support.faults import with_op
 
 
@@ -245,3 +251,36 @@ def test_a_value_without_a_key_replaces_no_other(flags, in_this_process):
 def test_a_text_replaces_no_file_in_python():
     with pytest.raises(ExplorerError, match="Two values"):
         given_in_python("a.txt", "b", None, "0-255", None, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "value"),
+    [
+        ('[{"url":["a?x=1"]}]', "", '[{"url":["a?x=1"]}]'),
+        ('"a=b"', "", '"a=b"'),
+        ('np.ones((1,2), dtype="f4")', "", 'np.ones((1,2), dtype="f4")'),
+        ('-np.ones(2, dtype="f4")', "", '-np.ones(2, dtype="f4")'),
+        ('x:0=["a=b"]', "x:0", '["a=b"]'),
+        ("[a]=[1]", "[a]", "[1]"),
+        ("a#b=[1]", "a#b", "[1]"),
+    ],
+)
+def test_an_equals_sign_inside_a_value_ends_no_key(text, key, value):
+    assert values_of_flags("", "", text, None) == {key: Examples(value)}
+
+
+@pytest.mark.parametrize(
+    ("nest", "wanted"),
+    [
+        (lambda end: {"p": [end, end], "q": end}, "{'p': [X, X], 'q': X}"),
+        (lambda end: [{"p": {"q": end}}, end], "[{'p': {'q': X}}, X]"),
+        (lambda end: {"p": end}, "{'p': X}"),
+        (lambda end: [end], "X"),
+    ],
+)
+def test_a_keras_model_is_given_its_inputs_as_they_are_nested(nest, wanted, tmp_path):
+    file = tmp_path / "model.keras"
+    with editing_keras(FIXTURES / "predictions/pictures/model.keras", file) as config:
+        config["config"]["input_layers"] = nest(["image", 0, 0])
+    code = re.sub(r"np\.zeros\(.*?\)", "X", call("request", file).out)
+    assert f"model.predict({wanted})" in code

@@ -1,6 +1,8 @@
 """Write Python that calls a frozen graph or a Keras file, neither of which has a signature."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from savedmodel_explorer.analysis.calls.roles import is_named_as_mask
 from savedmodel_explorer.analysis.checks.codes import Code
@@ -11,7 +13,7 @@ from savedmodel_explorer.analysis.loaders.pretrained_loading import pretrained_c
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.model.card import card_of
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.keras.config import LayerConfig, as_source, untupled
 from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -20,6 +22,7 @@ from savedmodel_explorer.model.shapes import TensorType
 NO_SERVER = "A server takes only a SavedModel, so there is just a Python snippet."
 _NUMPY_DTYPE = re.compile(r"bool|(u?int|float|complex)[0-9]+")
 """Matches the names of the dtypes that NumPy has too."""
+_DEEPEST_NESTING = 20
 
 
 def _array_code(known: TensorType, name: str = "") -> str:
@@ -34,6 +37,19 @@ def _array_code(known: TensorType, name: str = "") -> str:
         return f"np.full({shape}, b'', object)"
     dtype = known.dtype if is_numpy else "float32"
     return f"np.zeros({shape}, {dtype!r})"
+
+
+def _nested_code(ends: Any, arrays: Mapping[str, str], depth: int = 0) -> str:
+    """Write the lists and dicts of a model's `input_layers`, with an array for each layer."""
+    ends = untupled(ends)
+    if source := as_source(ends):
+        return arrays.get(source.layer, "None")
+    if depth > _DEEPEST_NESTING or not isinstance(ends, list | dict):
+        return "None"
+    if isinstance(ends, list):
+        return f"[{', '.join(_nested_code(end, arrays, depth + 1) for end in ends)}]"
+    pairs = (f"{key!r}: {_nested_code(ends[key], arrays, depth + 1)}" for key in sorted(ends))
+    return f"{{{', '.join(pairs)}}}"
 
 
 def direct_snippet(document: Document) -> str:
@@ -76,11 +92,10 @@ def direct_snippet(document: Document) -> str:
             lines.insert(1, "import tensorflow as tf")
         arguments = arrays[0] if len(arrays) == 1 else f"[{', '.join(arrays)}]"
         config = LayerConfig(document.objects.config(ROOT))
-        # A model that was built on a dict of inputs is called with the same keys.
-        if as_dict(config.settings.get("input_layers")):
-            ends = config.ends("input_layers")
-            # There are fewer arrays than ends if an end repeats a layer or names an absent one.
-            pairs = (f"{end.key!r}: {array}" for end, array in zip(ends, arrays, strict=False))
-            arguments = f"{{{', '.join(pairs)}}}"
+        ends = config.ends("input_layers")
+        # A model is called with the same lists and dicts of inputs that it was built on.
+        if len(ends) > 1 or any(end.key for end in ends):
+            by_layer = dict(zip(inputs, arrays, strict=True))
+            arguments = _nested_code(config.settings["input_layers"], by_layer)
         lines.append(f"outputs = model.predict({arguments})")
     return "\n".join([*lines, "print(outputs)"])

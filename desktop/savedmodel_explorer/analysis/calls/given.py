@@ -1,5 +1,6 @@
 """Describe the inputs of a call as people give them. Nothing is read here."""
 
+import ast
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from savedmodel_explorer.errors import wrong_call
 ANY_INPUT = ""
 """Under this key, a value goes to the inputs that it suits."""
 _NUMPY_CALL = re.compile(r"[\s\[(]*(np|numpy)\.[\w.]+\(")
+_LITERAL_START = re.compile(r"""\s*([-+\[(]|b?["'])""")
 _EXPRESSION_START = re.compile(r"""np\.|\[[\s\[]*(b?["']|[-\d.]+\s*[,\]])""")
 """Matches the start of a NumPy call, or of nested lists of strings or numbers."""
 
@@ -68,11 +70,23 @@ class Given:
     """The rate of sound that the model was made for, which few models store."""
 
 
+def _is_one_value(text: str) -> bool:
+    """Say whether every = in a text is part of a value, as in a string or a keyword argument."""
+    if "=" not in text or _NUMPY_CALL.match(text):
+        return True
+    if not _LITERAL_START.match(text):
+        return False
+    # A key may start like a literal too, but key=value is no expression.
+    try:
+        ast.parse(text.strip(), mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
 def _assignments(text: str) -> list[tuple[str, str]]:
     """Split `key=value;key=value`. Text without a key is one value, for any input."""
-    before_equals, _, _ = text.partition("=")
-    # An = inside a call of NumPy is a keyword argument.
-    if text.strip() and ("=" not in text or _NUMPY_CALL.match(before_equals)):
+    if text.strip() and _is_one_value(text):
         return [(ANY_INPUT, text.strip())]
     pairs = []
     for part in text.split(";"):
