@@ -33,6 +33,7 @@ def faults(model, body):
         ({"instances": [{"tokens": ROW, "id": 1}]}, "has id"),
         ({"inputs": [[*ROW[1:], True]]}, "inputs[0][15] is true"),
         ({"inputs": [[*ROW[1:], 2**31]]}, "too large"),
+        ({"inputs": [[*ROW[1:], -(2**31) - 1]]}, "too small"),
         ({"inputs": [[*ROW[1:], 50]]}, "only 50 rows"),
         ({"inputs": [[*ROW[1:], -51]]}, "the model takes is -50"),
         ({"inputs": [[*ROW[1:], -50]]}, ""),
@@ -107,3 +108,17 @@ def test_a_negative_id_is_refused_only_if_it_reaches_the_lookup(change, taken, r
         change(next(op for op in function.node_def if op.op == "SelectV2"))
     assert faults(model, {"instances": [[taken] * 16]}) == ""
     assert f"is {refused}, and" in faults(model, {"instances": [[refused] * 16]})
+
+
+@pytest.mark.parametrize(
+    ("feature", "words"),
+    [
+        (f'"a": [{10**400}]', "too large"),
+        (r'"a": ["\ud800"]', "not valid Unicode"),
+        (r'"\ud800": [1]', "not valid Unicode"),
+    ],
+    ids=["number", "text", "name"],
+)
+def test_a_feature_that_cannot_be_stored_is_refused(feature, words):
+    with pytest.raises(explorer.ExplorerError, match=words):
+        parse_examples("x", f"[{{{feature}}}]", {})

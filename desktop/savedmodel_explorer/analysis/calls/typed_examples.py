@@ -43,7 +43,14 @@ def serialized_example(record: Mapping[Any, Any], features: Mapping[str, Feature
     example = messages.Example()
     for name, values in record.items():
         dtype = features[name].dtype if name in features else ""
-        _fill_feature(example.features.feature[str(name)], name, values, dtype)
+        try:
+            _fill_feature(example.features.feature[str(name)], name, values, dtype)
+        except OverflowError:
+            cause = f"The feature {name} has a number that is too large"
+            raise wrong_call(cause, "Use a number that fits a float32.") from None
+        except UnicodeEncodeError:
+            cause = f"The feature {name!r} has a name or a text that is not valid Unicode"
+            raise wrong_call(cause, 'Correct it, or write a value as bytes: b"...".') from None
     return example.SerializeToString()
 
 

@@ -92,7 +92,8 @@ def _element_fault(sample: SampleInput, value: Any) -> str:
         return f"is {_describe_value(value)}, and must be {sample.dtype}"
     low, high = _INTEGER_RANGES.get(sample.dtype, _INT32_RANGE)
     if "int" in sample.dtype and not low <= value < high:
-        return f"is {_describe_value(value)}, which is too large for {sample.dtype}"
+        size = "small" if value < low else "large"
+        return f"is {_describe_value(value)}, which is too {size} for {sample.dtype}"
     lookup = sample.role.indexes
     if lookup and lookup.rows and value >= lookup.rows:
         return f"is {value}, and {lookup.weight.name} has only {lookup.rows:,} rows"
