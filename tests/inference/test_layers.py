@@ -1,11 +1,14 @@
 """Each built-in layer, and each random model, gives what Keras gave. So do the shape rules."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.formats.tensor import object_array
+from savedmodel_explorer.inference.layers.normalization import _unit_normalization
 from savedmodel_explorer.inference.layers.operations import operation_of
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.opening import open_document
@@ -56,3 +59,10 @@ def test_logsumexp_keeps_infinities():
     with np.errstate(all="ignore"):
         got = logsumexp(np.float32([[-np.inf, -np.inf], [np.inf, 1], [-np.inf, 1000]]), axis=1)
     assert got.tolist() == [-np.inf, np.inf, 1000]
+
+
+@pytest.mark.parametrize(("is_keras_3", "wanted"), [(True, [1, 0.01, 0]), (False, [0.01, 1e-8, 0])])
+def test_a_tiny_vector_is_normalized_as_its_keras_does(is_keras_3, wanted):
+    run = SimpleNamespace(is_keras_3=is_keras_3)
+    got = _unit_normalization(run, np.float32([[1e-8, 0], [1e-14, 0], [0, 0]]), axis=-1)
+    np.testing.assert_allclose(got[:, 0], wanted, rtol=1e-5)

@@ -121,7 +121,8 @@ def unit_length(x: Value, axis: Any, epsilon: float = 1e-12) -> Value:
 
 @layer("UnitNormalization", keeps_mask=True)
 def _unit_normalization(run: Run, x: Value, *, axis: Any) -> Value:
-    return unit_length(x, axis)
+    # Keras 3 keeps the norm above 1e-12, and Keras 2 the squared norm.
+    return unit_length(x, axis, 1e-24 if run.is_keras_3 else 1e-12)
 
 
 @layer("Normalization")
