@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.about.about import Meaning
 from savedmodel_explorer.analysis.predicting.answers_file import answers_csv
+from savedmodel_explorer.analysis.predicting.classes import find_classes
 from savedmodel_explorer.analysis.predicting.comparing import relative_error
 from savedmodel_explorer.analysis.predicting.copies import Correspondence, confirm_copy
 from savedmodel_explorer.analysis.predicting.prediction import Classes, Prediction
@@ -332,3 +334,16 @@ def test_a_layer_that_cannot_reshape_names_both_shapes(
     error = ask("predict", called_once(tmp_path, kind, settings, options=options))["error"]
     assert error["code"] == "call-fails"
     assert "[1, 1, 2] cannot be reshaped to [1, 3, -1]" in error["message"]
+
+
+@pytest.mark.parametrize("names", [None, ["x", "y"]])
+def test_probabilities_are_ranked_rather_than_logits(names, monkeypatch):
+    ends = {
+        "a": SimpleNamespace(meaning=Meaning.LOGITS),
+        "b": SimpleNamespace(meaning=Meaning.PROBABILITIES),
+    }
+    module = find_classes.__module__
+    monkeypatch.setattr(f"{module}.about", lambda _: SimpleNamespace(labels=names))
+    monkeypatch.setattr(f"{module}.ends_of", lambda _: SimpleNamespace(outputs=ends))
+    scores = SimpleNamespace(dtype="float32", shape=(1, 2), size=2)
+    assert find_classes(None, dict.fromkeys(ends, scores), None).meaning == Meaning.PROBABILITIES

@@ -52,7 +52,8 @@ def find_classes(
         shapes = listed(shape_text(tensor.shape) for tensor in outputs.values())
         cause = f"has {counted(len(names or ()), 'name')}, and the outputs have the shapes {shapes}"
         raise ExplorerError("wrong-call", labels, cause, "Give one line for each class.")
-    for key, count in score_counts.items():
+    for key in probabilities_first:
+        count = score_counts[key]
         if meanings[key] and count > 1:
             numbered = [f"class {index}" for index in range(count)]
             return Classes(key, numbered, are_named=False, meaning=meanings[key])
