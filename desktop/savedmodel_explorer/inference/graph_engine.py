@@ -53,9 +53,8 @@ def _cut_slice(values: Value, spec: bytes) -> Value:
         if extent == b"-":
             slices.append(slice(None))
         else:
-            start_and_length = [int(number) for number in extent.split(b",")]
-            start, stop = start_and_length[0], sum(start_and_length)
-            slices.append(slice(start, stop))
+            start, length = map(int, extent.split(b","))
+            slices.append(slice(start, start + length))
     return values[tuple(slices)]
 
 
