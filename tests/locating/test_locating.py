@@ -199,3 +199,27 @@ def test_each_model_in_an_inner_archive_is_named_by_way_of_both(tmp_path):
     inner = tmp_path / "outer.zip" / "inner.zip"
     found = [(model.shown_path, model.source) for model in locate(inner).others]
     assert found == [(inner / name, tmp_path / "outer.zip") for name in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("end", "cause"),
+    [
+        (bytes(70_000) + b"end", "is not a TensorFlow model"),
+        (bytes(70_000), "ends in at least 65,536 zero bytes"),
+        (b"x" * 70_000 + bytes(100), "ends in 100 zero bytes"),
+        (bytes(100), "ends in 100 zero bytes"),
+    ],
+    ids=["zeros-inside", "many-zeros", "long-file", "short-file"],
+)
+def test_only_zeros_at_the_real_end_of_a_file_are_blamed(end, cause, tmp_path):
+    (path := tmp_path / "file").write_bytes(b"\x07\x99abc" * 100 + end)
+    with pytest.raises(ExplorerError, match=cause):
+        locate(path)
+
+
+def test_a_meta_graph_may_start_with_its_authors_extra_data(tmp_path):
+    meta = messages.MetaGraphDef()
+    meta.meta_info_def.any_info.type_url = "example/Notes"
+    meta.graph_def.node.add(name="x", op="NoOp")
+    (path := tmp_path / "graph").write_bytes(meta.SerializeToString())
+    assert locate(path).kind == "meta_graph"

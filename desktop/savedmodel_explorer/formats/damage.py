@@ -32,8 +32,23 @@ def text_transfer(data: bytes, least_signs: int = 3) -> str:
     return ""
 
 
-def diagnose(path: Path, data: bytes, code: str, otherwise: str) -> ExplorerError:
-    """Explain as specifically as possible why `data`, a binary file's content, is unreadable."""
+def diagnose_file(
+    path: Path, file: files.OpenFile, sample_bytes: int, code: str, otherwise: str
+) -> ExplorerError:
+    """Explain why a file is unreadable from its first and last `sample_bytes`."""
+    size = file.stamp.size
+    head = file.read(0, min(size, sample_bytes))
+    tail = file.read(size - sample_bytes, sample_bytes) if size > sample_bytes else b""
+    return diagnose(path, head, code, otherwise, tail)
+
+
+def diagnose(
+    path: Path, data: bytes, code: str, otherwise: str, tail: bytes = b""
+) -> ExplorerError:
+    """Explain as specifically as possible why `data`, a binary file's content, is unreadable.
+
+    If `data` is only the start of the file, `tail` is its end.
+    """
     if sniff.is_lfs_pointer(data[: sniff.LFS_HEAD_BYTES]):
         return lfs_error(path)
     if not data:
@@ -44,9 +59,10 @@ def diagnose(path: Path, data: bytes, code: str, otherwise: str) -> ExplorerErro
         return ExplorerError(code, path, foreign.cause, foreign.fix)
     if mangled := text_transfer(data):
         return ExplorerError(code, path, mangled, COPY_AS_BINARY)
-    zero_tail = bytes(min(len(data), _SUSPICIOUS_ZEROS))
-    if data.endswith(zero_tail):
-        zeros = len(data) - len(data.rstrip(b"\0"))
-        cause = f"ends in {zeros:,} zero bytes, as after an interrupted download or a crash"
+    end = tail or data
+    if end.endswith(bytes(min(len(end), _SUSPICIOUS_ZEROS))):
+        zeros = len(end) - len(end.rstrip(b"\0"))
+        count = f"at least {zeros:,}" if zeros == len(tail) else f"{zeros:,}"
+        cause = f"ends in {count} zero bytes, as after an interrupted download or a crash"
         return ExplorerError(code, path, cause, COPY_AGAIN)
     return ExplorerError(code, path, otherwise, COPY_AGAIN)

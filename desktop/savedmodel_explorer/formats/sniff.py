@@ -35,10 +35,11 @@ _FIRST_TEXT_FIELD = re.compile(r"(?:\s|#[^\n]*\n)*([a-z_]+)\s*[:{<]")
 
 _FIELD_1_TAG, _FIELD_2_TAG = b"\x0a", b"\x12"
 """The bytes that open a message's fields 1 and 2, where those are length-delimited."""
-_META_INFO_TAGS = b"\x0a\x12\x22\x2a"
+_META_INFO_TAGS = b"\x0a\x12\x1a\x22\x2a"
 """The first bytes that are taken for a MetaInfoDef.
 
-They open its fields meta_graph_version, stripped_op_list, tags and tensorflow_version.
+They open its fields meta_graph_version, stripped_op_list, any_info, tags and tensorflow_version.
+TensorFlow writes the later fields only after one of these.
 """
 _ONNX_IR_VERSIONS = range(3, 32)
 """The first numbers that are taken for ONNX. A wider range would claim more unrelated files."""

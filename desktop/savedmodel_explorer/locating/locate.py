@@ -178,8 +178,9 @@ def _locate_file(path: Path) -> Location:
         raise sniff.foreign_error(path, kind)
     if beside:
         return beside
-    # The "" becomes the cause if `diagnose` finds no particular damage.
-    error = damage.diagnose(path, files.read_head(path, _DIAGNOSED_BYTES), "no-model", "")
+    with files.opened(path) as file:
+        # The "" becomes the cause if no particular damage is found.
+        error = damage.diagnose_file(path, file, _DIAGNOSED_BYTES, "no-model", "")
     # An ordinary text file may look like binary data that a transfer in text mode has damaged.
     # Nothing says that this file was ever a model, so that diagnosis is dropped.
     blames_text_transfer = error.fix == damage.COPY_AS_BINARY

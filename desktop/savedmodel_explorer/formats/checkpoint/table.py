@@ -96,8 +96,7 @@ class Table:
                 raise self._diagnose_damage(file, f"is damaged ({error})") from None
 
     def _diagnose_damage(self, file: files.OpenFile, otherwise: str) -> ExplorerError:
-        sample = file.read(0, min(file.stamp.size, _MOST_DIAGNOSED_BYTES))
-        return damage.diagnose(self.path, sample, CORRUPT, otherwise)
+        return damage.diagnose_file(self.path, file, _MOST_DIAGNOSED_BYTES, CORRUPT, otherwise)
 
     def _read_block(self, file: files.OpenFile, handle: bytes) -> dict[bytes, bytes]:
         offset, position = read_varint(handle, 0)
