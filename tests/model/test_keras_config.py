@@ -174,3 +174,19 @@ def test_an_h5_file_stores_a_kernel_of_integers_after_the_bias(policy, names):
 def test_an_authors_class_is_no_chain_for_being_named_sequential(module, is_chain):
     entry = layer("Sequential", layers=[layer("Dense").entry]).entry
     assert LayerConfig(entry | {"module": module}).is_sequential == is_chain
+
+
+@pytest.mark.parametrize(
+    ("instructions", "python"),
+    [
+        pytest.param([135, 0, 135, 1, 135, 2, 135, 3, 151, 0], "3.11 or 3.12", id="four-cells"),
+        pytest.param([149, 1, 151, 0], "3.11 or 3.12", id="closure"),
+        pytest.param([62, 1, 149, 0], "3.13", id="newer-closure"),
+        pytest.param([124, 0, 149, 1, 83, 0], "3.7 or earlier", id="unpacked-list"),
+    ],
+)
+def test_the_python_is_told_whatever_a_function_starts_with(instructions, python):
+    header = b"\xe3" + bytes(20) + b"s" + len(instructions).to_bytes(4, "little")
+    # What follows the instructions may look like one of them.
+    code = header + bytes(instructions) + bytes([151, 0])
+    assert python_needed(base64.b64encode(code).decode()) == f"Python {python}"

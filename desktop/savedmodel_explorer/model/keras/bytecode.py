@@ -12,7 +12,6 @@ _BASE64 = re.compile(rb"[\w+/=\s-]+")
 """Base64, and the white space, "_" and "-" that our decoder and Keras's both skip."""
 _TYPE_CODE_BYTES = 1
 _NUMBER_BYTES = 4
-_OPCODES_CHECKED = 4
 _INSTRUCTION_BYTES = 2
 
 
@@ -53,9 +52,13 @@ def python_needed(stored: Any) -> str:
     # Python 3.0 to 3.7 write five numbers, and so do 3.11 and later. The opcodes tell them apart.
     if numbers == 5:
         # The instructions are a bytes object, which starts with a type code and a length.
-        instructions = data[_header_size(numbers) + _TYPE_CODE_BYTES + _NUMBER_BYTES :]
-        # From Python 3.11 on, a function begins with RESUME, after at most a few cell opcodes.
-        opcodes = instructions[: _OPCODES_CHECKED * _INSTRUCTION_BYTES : _INSTRUCTION_BYTES]
+        length_at = _header_size(numbers) + _TYPE_CODE_BYTES
+        start = length_at + _NUMBER_BYTES
+        instructions = data[start : start + int.from_bytes(data[length_at:start], "little")]
+        # From Python 3.11 on, a function sets up its cells and then runs RESUME with argument 0.
+        # Other releases use the same opcodes for instructions whose argument is not 0.
+        positions = range(0, len(instructions) - 1, _INSTRUCTION_BYTES)
+        opcodes = (instructions[at] for at in positions if instructions[at + 1] == 0)
         known = (_RESUME_OPCODES[opcode] for opcode in opcodes if opcode in _RESUME_OPCODES)
         return next(known, "Python 3.7 or earlier")
     return {4: "Python 2", 6: "Python 3.8 to 3.10"}.get(numbers, "the Python that saved it")
