@@ -13,6 +13,7 @@ import pytest
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.tensors.statistics import sha256
+from savedmodel_explorer.editing.repairs import has_repair
 from savedmodel_explorer.editing.saving import drafted
 from savedmodel_explorer.formats.checkpoint import table
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
@@ -269,3 +270,14 @@ def test_a_full_disk_is_named(tmp_path):
 def test_a_fix_with_nothing_to_repair_says_so_first(tmp_path):
     said = call("edit", MODEL, "--out", tmp_path / "copy", "--fix").out
     assert "nothing to repair" in said.splitlines()[0]
+
+
+def test_a_text_graph_is_offered_no_repair_that_would_rewrite_it(tmp_path):
+    source = copy_of("tf1-two-graphs-pbtxt", tmp_path)
+    graph = source / "saved_model.pbtxt"
+    text = graph.read_text().replace('op: "Placeholder"', 'op: "Placeholder" device: "/GPU:0"')
+    graph.write_text(text.replace('"serving_default"', '"score"'))
+    document = open_document(source)
+    findings = run_checks(document).findings
+    assert "device-pinned" in [finding.code for finding in findings]
+    assert [finding.code for finding in findings if has_repair(document, finding)] == []

@@ -52,11 +52,12 @@ _REPAIRS: dict[str, Callable[[Draft, Finding], str]] = {
 
 def has_repair(document: Document, finding: Finding) -> bool:
     """Say whether a finding in this document can be mended for sure."""
+    # These two repairs change the graph, and `Draft.model` gives only a binary SavedModel's.
+    is_rewritable = document.is_saved_model and document.graph_file.suffix == ".pb"
     if finding.code == Code.NO_SERVING_DEFAULT:
-        return len(document.public_signatures) == 1
+        return is_rewritable and len(document.public_signatures) == 1
     if finding.code == Code.DEVICE_PINNED:
-        # Other graphs get this finding too, but `clear_devices` rewrites only a SavedModel.
-        return document.is_saved_model
+        return is_rewritable
     return finding.code in _REPAIRS
 
 
