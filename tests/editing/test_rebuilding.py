@@ -374,3 +374,17 @@ def test_handles_are_one_table_only_if_they_share_a_name(shared_name, tables, tm
         meta.collection_def["saved_model_main_op"].node_list.value.append("init")
     handles = rebuilt_ops(source, tmp_path / "copy", "MutableHashTableV2")
     assert len({op.attr["shared_name"].s for op in handles}) == tables
+
+
+@pytest.mark.parametrize(("last", "count"), [("a", "2 layers"), ("c", "0 layers")])
+def test_a_cut_counts_what_it_leaves_out_of_a_nested_model(last, count, tmp_path):
+    first = {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, 2]}}
+    layers = [{"class_name": "ReLU", "config": {"name": name}} for name in "abc"]
+    base = {"class_name": "Sequential", "config": {"name": "base", "layers": layers}}
+    config = {"class_name": "Sequential", "config": {"name": "m", "layers": [first, base]}}
+    h5py.File(tmp_path / "weights.h5", "w").close()
+    with zipfile.ZipFile(source := tmp_path / "m.keras", "w") as archive:
+        archive.writestr("config.json", json.dumps(config))
+        archive.write(tmp_path / "weights.h5", "model.weights.h5")
+    answer = explorer.open(source).edit(tmp_path / "copy.keras", [("cut-at", last)])
+    assert f"leaves out {count}." in json.dumps(answer)

@@ -143,6 +143,15 @@ def _moves(
                 yield from _moves(layer, kept, f"{source}/", f"{target}/")
 
 
+def _count_left_out(old: LayerConfig, new: LayerConfig) -> int:
+    """Count the dropped layers at any depth. A model that is dropped whole counts as one."""
+    kept = {layer.name: layer for layer in new.layers}
+    return sum(
+        _count_left_out(layer, kept[layer.name]) if layer.name in kept else 1
+        for layer in old.layers
+    )
+
+
 def cut_keras_model(draft: Draft, name: str) -> str:
     """Make a layer's result the model's only output, and drop the layers it does not need."""
     file = draft.document.keras_file
@@ -174,5 +183,5 @@ def cut_keras_model(draft: Draft, name: str) -> str:
             source_key=None, copy_key=None, inputs=inputs, outputs={}, layer="/".join(path)
         )
     ]
-    left_out = counted(len(old.layers) - len(new.layers), "layer")
+    left_out = counted(_count_left_out(old, new), "layer")
     return f"The copy gives only what the layer {name} gives, which leaves out {left_out}."
