@@ -91,9 +91,9 @@ class _Wiring:
         return [(title, _feeds_text(old), _feeds_text(new))]
 
 
-def _input_feeds(model: Layer, document: Document) -> list[Feed]:
-    """List the input layers that a model's own object names. A model with no object has none."""
-    config = LayerConfig(None if model.node is None else document.objects.config(model.node))
+def _input_feeds(model: Layer) -> list[Feed]:
+    """List the input layers that a model's configuration names."""
+    config = model.config or LayerConfig(None)
     return [Feed(source.layer) for source in config.ends("input_layers")]
 
 
@@ -125,7 +125,7 @@ def layer_changes(old: Document, new: Document, pairing: Pairing) -> Iterator[Ch
         new_name = {before.name: after.name for before, after in pairs}
         wiring = _Wiring(ours, theirs, new_name)
         ends = [
-            ("model inputs", _input_feeds(ours, old), _input_feeds(theirs, new)),
+            ("model inputs", _input_feeds(ours), _input_feeds(theirs)),
             ("model outputs", list(ours.results.values()), list(theirs.results.values())),
         ]
         # Signatures already tell of the outermost model's inputs and outputs.

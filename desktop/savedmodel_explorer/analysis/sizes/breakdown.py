@@ -19,6 +19,7 @@ from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
@@ -143,8 +144,7 @@ def _tensor_parts(
             name = node_name(document, value.node)
             ref: Ref = ObjectRef(value.node)
         else:
-            is_object_graph = key.startswith("_CHECK")  # Its key is _CHECKPOINTABLE_OBJECT_GRAPH.
-            size_class = SizeClass.METADATA if is_object_graph else SizeClass.WEIGHTS
+            size_class = SizeClass.METADATA if key == GRAPH_KEY else SizeClass.WEIGHTS
             name = key
             ref = TensorRef(key)
         tensor = document.tensors[key]

@@ -184,7 +184,8 @@ class Flows:
     def served(self) -> Flow:
         """Return one flow for the outputs of all signatures, with their shared steps only once.
 
-        It has no inputs, so its steps run back even past a tensor that a signature feeds.
+        It has no inputs, because one signature may compute a tensor that another is fed.
+        Stopping at that tensor would hide steps that the first one runs.
         """
         public = (signature for signature in self._signatures.values() if not signature.is_internal)
         outputs = {
