@@ -65,19 +65,20 @@ class KerasFile:
     def proper_name(self) -> str:
         """The file name that Keras needs, or "" where the file's own one fits.
 
-        Keras picks its reader by the suffix. An HDF5 file without tensors is not judged.
+        Keras picks its reader by the suffix. An HDF5 file with neither tensors nor a configuration
+        is not judged.
         """
         name = self.files[0].name
         stem = _KERAS_SUFFIX.sub("", name)
         if self.form == KerasForm.ARCHIVE:
             return "" if name.endswith(".keras") else f"{stem}.keras"
-        if self.form != KerasForm.HDF5 or not self.tensors:
+        if self.form != KerasForm.HDF5 or not (self.tensors or self.config):
             return ""
         if self.has_named_weights or self.config:
             fits = name.endswith((".h5", ".hdf5")) and not name.endswith(".weights.h5")
             return "" if fits else f"{stem}.h5"
         # The newer layout numbers each layer's weights, in a group called vars.
-        is_numbered = any(group.endswith("vars") for group in self.groups)
+        is_numbered = any(group.rpartition("/")[2] == "vars" for group in self.groups)
         # A LoRA adapter has that layout too, under a suffix of its own.
         fits = name.endswith((".weights.h5", ".lora.h5"))
         return f"{stem}.weights.h5" if is_numbered and not fits else ""
