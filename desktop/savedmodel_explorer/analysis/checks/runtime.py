@@ -42,11 +42,12 @@ def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:
 
 
 def _objections_by_text(document: Document, release: KerasRelease) -> dict[str, Objection]:
-    """Return a release's objections, except those that custom_objects or safe_mode=False lifts."""
+    """Return a release's objections, except those about safe mode or code from outside Keras."""
     return {
         objection.text: objection
         for objection in keras_objections(document, release)
-        if not objection.is_custom and objection.remedy != Remedy.UNSAFE
+        if (objection.is_in_another_release or not objection.is_custom)
+        and objection.remedy != Remedy.UNSAFE
     }
 
 

@@ -87,6 +87,8 @@ class Objection:
     that only other releases of Keras have.
     """
     package: Package | None = None
+    is_in_another_release: bool = False
+    """Whether `name` is a function of Keras itself, which this release lacks."""
 
 
 def _changes_nothing(class_name: str, argument: str, value: Any) -> bool:
@@ -244,9 +246,12 @@ class Judge:
             return
         if any(release.has_function(name) for release in keras_releases()):
             text = f"it has no function {name}"
+            yield Objection(
+                text, Remedy.CUSTOM_OBJECT, name, is_custom=True, is_in_another_release=True
+            )
         else:
             text = f"the function {name} is the author's own"
-        yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
+            yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
 
     def _judge_model(self, entry: dict[str, Any]) -> Iterator[Objection]:
         module = str(entry.get("module") or "")
