@@ -12,6 +12,7 @@ from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.inference.binding import obstacles_in
 from savedmodel_explorer.inference.declaring import keywords_of, parameters_of, unknown_values
 from savedmodel_explorer.inference.keras_calls import call_arguments, filled
+from savedmodel_explorer.inference.keras_training import differs_in_training
 from savedmodel_explorer.inference.layers import LAYERS
 from savedmodel_explorer.inference.layers.activations import activation_named
 from savedmodel_explorer.inference.layers.operations import (
@@ -49,8 +50,6 @@ _FIRST_ARGUMENTS = ("inputs", "sequences", "x", "data", "query")
 _PASSED_AS_STORED = ("layer", "backward_layer", "vocabulary")
 """Settings that the functions accept and never read, so their constants need no filling in."""
 _KERAS_1_NAMES = {"inner_activation": "recurrent_activation"}
-_TRAINING_CHANGES = re.compile(r".*(Dropout|Noise|BatchNormalization)|Random\w+|StochasticDepth")
-"""The layer classes that may compute something else in training mode."""
 
 
 def settings_of(config: LayerConfig, is_keras_3: bool) -> dict[str, Any]:
@@ -168,15 +167,6 @@ def is_training_in(config: LayerConfig) -> bool:
     return any(call.arguments.get("training") is True for call in config.calls)
 
 
-def _differs_in_training(config: LayerConfig) -> bool:
-    # Keras runs a frozen batch normalization in inference mode, even with training=True.
-    if config.kind.endswith("BatchNormalization") and not config.is_trainable:
-        return False
-    # Attention and recurrent layers have their dropout as a setting.
-    has_dropout = config.settings.get("dropout") or config.settings.get("recurrent_dropout")
-    return bool(has_dropout or _TRAINING_CHANGES.fullmatch(config.kind))
-
-
 def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) -> Iterator[str]:
     """Name what keeps one layer from being computed. The layers inside it are not looked at."""
     if config.is_op:
@@ -188,7 +178,7 @@ def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) ->
         yield f"the layer class {shorten(class_name, 60)}"
         return
     kind = config.kind
-    if is_training and _differs_in_training(config):
+    if is_training and differs_in_training(config):
         yield f"{kind} in training mode"
     yield from (f"{kind} with {text}" for text in _setting_obstacles(config, is_keras_3))
     # Any other recurrent layer is its own cell, and has just been checked.

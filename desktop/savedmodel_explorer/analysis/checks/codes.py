@@ -414,7 +414,7 @@ class Code(StrEnum):
         "training-mode",
         Severity.WARNING,
         Stops.NOTHING,
-        "Dropout or batch normalization runs in training mode when the model predicts.",
+        "Dropout, noise or batch normalization runs in training mode when the model predicts.",
         "Call the model with training=False in the exported function.",
     )
     TOKENIZER_TOO_LARGE = (

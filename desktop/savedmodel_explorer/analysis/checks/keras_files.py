@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.keras_releases.refusals import keras_objection
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.inference.keras_training import differs_in_training
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.schema.keras_table import newest_keras
@@ -40,17 +41,8 @@ def windows_names(context: Context) -> Iterator[Finding]:
         yield Finding(Code.WINDOWS_NAMES, f"{message}so it finds none of them on another system.")
 
 
-def _trains_differently(layer: LayerConfig) -> bool:
-    """Say whether a layer is a dropout or a batch normalization that training=True changes.
-
-    A frozen batch normalization ignores the flag.
-    """
-    is_dropout = "Dropout" in layer.kind and bool(layer.settings.get("rate"))
-    return is_dropout or (layer.kind == "BatchNormalization" and layer.is_trainable)
-
-
 def forced_training(context: Context) -> Iterator[Finding]:
-    """Report dropout and batch normalization that are called with training=True."""
+    """Report the layers that are called with training=True, and answer differently for it."""
     file = context.document.keras_file
     model = LayerConfig(file.config if file else None)
     # Each item is a layer's path, the layer, and whether its parent is forced to train.
@@ -63,10 +55,11 @@ def forced_training(context: Context) -> Iterator[Finding]:
         flags = [call.arguments["training"] for call in layer.calls if "training" in call.arguments]
         if flags:
             is_forced = any(flag is True for flag in flags)
-        if is_forced and _trains_differently(layer):
+        if is_forced and any(map(differs_in_training, layer.cells)):
             evidence.append(Evidence("/".join(path), LayerRef(path)))
         if len(path) < limits.LAYER_NESTING:
-            for inner in layer.layers:
+            # The two halves of a Bidirectional may be one entry, which is looked at only once.
+            for inner in {id(inner.entry): inner for inner in layer.inner}.values():
                 pending.append(((*path, inner.name), inner, is_forced))
     if evidence:
         message = f"The model calls {listed((item.text for item in evidence), 2)} with "
