@@ -106,3 +106,21 @@ def test_a_known_package_is_named_with_its_scope():
     loading = explorer.open(FIXTURES / "production/k2-qat/model.h5").loaders()["keras2"]
     assert loading["needs"] == ["tensorflow_model_optimization"]
     assert "with tfmot.quantization.keras.quantize_scope():" in loading["code"]
+
+
+@pytest.mark.parametrize(("is_in_branch", "loads"), [(False, False), (True, None)])
+def test_a_session_needs_a_custom_op_that_plain_calls_lead_to(is_in_branch, loads, tmp_path):
+    model = copy_of("custom-op", tmp_path, FAULTY)
+    if is_in_branch:
+        with editing(model) as meta:
+            for call in [op for op in meta.graph_def.node if "f" in op.attr]:
+                call.op = "If"
+                call.input.insert(0, call.input[0])
+                call.attr["Tcond"].type = call.attr["Tin"].list.type[0]
+                for branch in ("then_branch", "else_branch"):
+                    call.attr[branch].CopyFrom(call.attr["f"])
+                for name in call.attr.keys() & {"f", "config", "config_proto", "executor_type"}:
+                    del call.attr[name]
+    loaders = explorer.open(model).loaders()
+    assert loaders["session"]["loads"] is loads
+    assert loaders["tensorflow"]["loads"] is False

@@ -25,6 +25,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.ops.paths import PathSource
 from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE
+from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import newest_keras
@@ -43,6 +44,15 @@ def _failure(findings: Iterable[Finding], loader: Stops = Stops.EVERY_LOADER) ->
     return None
 
 
+def _is_called_outright(op: Op) -> bool:
+    """Say whether an op is at the top level, or only plain calls lead to it from there."""
+    while caller := op.frame.caller:
+        if caller.kind not in ("PartitionedCall", "StatefulPartitionedCall"):
+            return False
+        op = caller
+    return op.is_top_level
+
+
 def _with_libraries(document: Document, loading: Loading, in_session: bool = False) -> Loading:
     """Return a loader's answer, amended for the libraries that the model's custom ops need."""
     groups = custom_op_groups(document)
@@ -53,15 +63,15 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
         for (package, _), group in groups.items()
     )
     imports = [line for _, line in groups]
-    has_top_level_op = any(use.op.is_top_level for group in groups.values() for use in group)
-    # A session may get by without an op inside a function, as when its graph never calls it.
-    is_needed_at_load = not in_session or has_top_level_op
+    ops = (use.op for group in groups.values() for use in group)
+    # A session may load without an op that is in a branch, or in a function that nothing calls.
+    is_needed_at_load = not in_session or any(map(_is_called_outright, ops))
     # An empty line means that no import is known for some op, so no working code can be given.
     code = "\n".join([*imports, loading.code]) if all(imports) else ""
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
     if in_session and set(needs) <= set(IN_THE_SERVER):
         why += ", which the stock server has and a plain session lacks"
-    # Which functions a session needs at load is not worked out, so the answer may stay open.
+    # Whether a session needs those other ops at load is not worked out, so the answer is open.
     is_refused = is_needed_at_load or loading.loads is False
     return Loading(False if is_refused else None, why, loading.needs + needs, code)
 
