@@ -57,7 +57,7 @@ def launch(
             start_reading(model_request(first_path, settings.show_raw, select, pause=pause))
         )
         requests += [model_request(path, settings.show_raw) for path in other_paths]
-        # The worker gets going on another core while this process loads Qt.
+        # Once started, the worker gets going on another core while this process loads Qt.
         pause.reached.wait(_HEAD_START_SECONDS)
     try:
         import_qt()
@@ -75,7 +75,7 @@ def launch(
         theme.apply(settings.theme)
     shell = Shell(settings, requests[0].title if requests else "")
     shell.show_at_once()
-    pause.over.set()
+    pause.over.set()  # The shell is painted, so the reading of the first model may go on.
     if not shell.isVisible():  # It was closed at once.
         return 0
     from savedmodel_explorer.gui.app import run_window

@@ -104,7 +104,7 @@ class GraphEngine:
         """Say whether a step is a branch, a loop, or a call that was not inlined."""
         return not step.inlined and self._view.runs_in_place(step.kind)
 
-    def _loading_steps(self) -> list[list[Step]]:
+    def _loading_steps(self) -> list[Step]:
         """Pick what the restore op and the init op do for the resources that this flow uses."""
         meta, inliner = self._view.meta, self._inliner
         needed = set(map(_resource_of, self._flow.every_step)) - {None}
@@ -121,7 +121,7 @@ class GraphEngine:
         # What the init op reads must be restored too, so its steps are picked first.
         init_steps = steps_for(init_ops)
         restore_steps = steps_for([restore])
-        return [restore_steps, init_steps]
+        return restore_steps + init_steps
 
     def _steps_that_fill(
         self, needed: set[str | None], ends: list[Step], fed: set[Step]
@@ -164,10 +164,9 @@ class GraphEngine:
 
     def obstacles(self) -> Iterator[str]:
         """Name all that keeps the flow from being computed, before any work starts."""
-        loading = [step for steps in self._loading for step in steps]
-        only_for_loading = set(loading) - set(self._flow.every_step)
+        only_for_loading = set(self._loading) - set(self._flow.every_step)
         fed = {step for step, _ in (*self._flow.inputs.values(), *self._assets)}
-        for step in jobs.each(self._with_functions([*self._flow.steps, *loading])):
+        for step in jobs.each(self._with_functions([*self._flow.steps, *self._loading])):
             needs_no_kernel = step.kind in ROUTING_OPS or step.kind == ARGUMENT or step in fed
             # Only `_load` can run a restore op. In the flow itself, it is an op with no kernel.
             is_restore = step.kind in saver.RESTORE_OPS and step in only_for_loading
@@ -255,7 +254,7 @@ class GraphEngine:
         for (step, _), (key, path) in self._assets.items():
             state.assets[key] = path
             known[step] = [object_array([key]).reshape(())]
-        for step in jobs.each(step for steps in self._loading for step in steps):
+        for step in jobs.each(self._loading):
             # A variable is read again, since it may have been assigned in between.
             if step in known and step.kind != "ReadVariableOp":
                 continue

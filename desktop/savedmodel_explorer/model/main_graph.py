@@ -47,6 +47,7 @@ def main_flow(document: Document) -> Flow | None:
     if flows is None:
         return None
     if document.public_signatures:
+        # The signatures are sorted with the default one first.
         return flows.of_signature(document.public_signatures[0].key)
     if not isinstance(graph, SavedObjects):
         # Any other stored objects are the checkpoint's, which stand in for a damaged graph.
@@ -54,6 +55,7 @@ def main_flow(document: Document) -> Flow | None:
     call_node = graph.child(ROOT, "__call__")
     if call_node is None:
         return None
+    # A function has a trace for each form of its arguments. The first stands for them all.
     traces = trace_names(graph.message(call_node))
     return flows.of_function(traces[0]) if traces else None
 

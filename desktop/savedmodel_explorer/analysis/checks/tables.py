@@ -69,9 +69,11 @@ def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
     if not document.has_keras_config or not document.members:
         return
     for path, layer, name in lookup_layers(document):
-        was_given_a_vocabulary = layer.settings.get("vocabulary") is not None
+        # Keras writes no file for a vocabulary that was passed to the layer.
+        if layer.settings.get("vocabulary") is not None:
+            continue
         # The file is named after the layer's group of weights, so without one its name is unknown.
-        if was_given_a_vocabulary or layer.node is None:
+        if layer.node is None:
             continue
         evidence = [Evidence("/".join(path), LayerRef(path))]
         if member := document.members.get(name):

@@ -105,5 +105,5 @@ class Manual(QDialog):
     def _find(self) -> None:
         # Qt searches only from the cursor on, so a miss is tried again from the top.
         if not self.page.find(self.search.text()):
-            self.page.moveCursor(self.page.textCursor().MoveOperation.Start)
+            self.page.moveCursor(QTextCursor.MoveOperation.Start)
             self.page.find(self.search.text())

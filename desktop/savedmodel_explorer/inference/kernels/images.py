@@ -75,6 +75,7 @@ def _resampled(x: Value, taps: list[Taps]) -> Value:
     """Apply one set of taps to the height of a batch of images, and one to the width."""
     x = x.astype(np.float32, copy=False)
     for axis, (positions, weights) in enumerate(taps, 1):
+        # This shape broadcasts a vector of weights over the axes that follow this one.
         shape = (-1, *(1,) * (x.ndim - 1 - axis))
         columns = zip(positions.astype(int).T, weights.astype(np.float32).T, strict=True)
         x = sum(np.take(x, position, axis) * weight.reshape(shape) for position, weight in columns)
@@ -112,10 +113,11 @@ def _nearest(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
     for axis, (length, wanted) in enumerate(_lengths_by_axis(x, size), 1):
-        sources = _sources(length, wanted, align_corners, half_pixel=False)
         if half_pixel_centers:
             # Unlike the other methods, this one does not take the half pixel off again.
             sources = (np.arange(wanted, dtype=np.float32) + 0.5) * np.float32(length / wanted)
+        else:
+            sources = _sources(length, wanted, align_corners, half_pixel=False)
         positions = np.floor(sources + 0.5 if align_corners else sources).astype(int)
         x = np.take(x, np.minimum(positions, length - 1), axis)
     return x

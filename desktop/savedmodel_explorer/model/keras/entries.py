@@ -59,6 +59,7 @@ def stored_code(value: dict[str, Any]) -> Iterator[Any]:
     """Yield each piece of Python bytecode that one JSON object holds, as it is stored."""
     if value.get("class_name") == "__lambda__":
         yield value
+    # Keras 2 marks the bytecode under a key such as "function" with "function_type": "lambda".
     for key, kind in value.items():
         if kind == "lambda" and key.endswith("_type"):
             yield value.get(key.removesuffix("_type"))
