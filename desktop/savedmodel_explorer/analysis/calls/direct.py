@@ -77,6 +77,7 @@ def direct_snippet(document: Document) -> str:
         fetches = [op_output.name for op_output in entry.outputs.values()]
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
     elif card_of(document).publisher and not inputs:
+        # The file of a pretrained model gives no inputs here, but its library knows them.
         lines.append(pretrained_call(document))
     elif not inputs:
         lines.append(

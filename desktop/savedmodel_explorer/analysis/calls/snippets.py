@@ -55,6 +55,7 @@ def _script_for_body(call: Call, layout: str) -> str:
     def column(sample: SampleInput) -> str:
         shape = sample.shape[1:] if is_rows else sample.shape
         filled = f"np.full({shape}, {json_element(sample)!r}).tolist()"
+        # A call with `values` is never sent in rows, so they need no cutting to one row.
         return f"{sample.key!r}: {_values_code(sample) or filled}"
 
     pairs = ", ".join(map(column, call.inputs))
@@ -68,6 +69,7 @@ def _script_for_body(call: Call, layout: str) -> str:
 
 
 def _is_spelled_out(call: Call, request: Rest) -> bool:
+    # A body of examples holds one record's features, whatever the sizes of the inputs are.
     return request.layout == "examples" or not is_large(call.inputs, _MOST_SPELLED_ELEMENTS)
 
 
@@ -333,6 +335,7 @@ def saved_model_cli(call: Call) -> str:
             array = f'np.array({_values_code(sample)}, "{dtype}")'
         else:
             array = f'np.{"ones" if sample.fill else "zeros"}({sample.shape}, "{dtype}")'
+        # The mode "x" fails if the file exists, so the command replaces no file.
         code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), {array})'
         lines.append(f"python3 -c {shell_word(code)}")
     words = ["saved_model_cli run", *(f"{flag}={shell_word(text)}" for flag, text in flags.items())]

@@ -159,6 +159,7 @@ def _predict(question: Question, document: Document) -> Prediction:
         key = runner.call.signature.key
         other = Runner(other_document, key if key in other_document.signatures else None)
     feeds = inputs.feeds(runner.call, question.given, may_split=True)
+    # The notes so far are about the inputs. Those about batches are added to the same list.
     input_notes = len(feeds.notes)
     calls = _call_in_batches(question, runner, other, feeds)
     arrays = _join_by_key(calls.results)
@@ -180,6 +181,7 @@ def _predict(question: Question, document: Document) -> Prediction:
         # A graph without layers has figures for its ops, which stay in the order that they ran.
         order = [path for path in runner.layers if path in calls.figures] or calls.figures
         answer.activations = [Activation(path, calls.figures[path]) for path in order]
+    # A runner's notes are the keys of a dict, so a note that both models give appears once.
     answer.notes += runner.notes | (other.notes if other else {})
     answer.is_random = runner.is_random
     answer.seconds = runner.seconds

@@ -95,7 +95,8 @@ def _name_risk(module: str, name: str) -> RiskKind | None:
         return None
     if module == "builtins":
         # Keras files the author's own functions under builtins, where Python's are found too.
-        is_pythons = hasattr(builtins, name.partition(".")[0]) and name not in _HARMLESS_BUILT_INS
+        first_part = name.partition(".")[0]
+        is_pythons = hasattr(builtins, first_part) and name not in _HARMLESS_BUILT_INS
         return RiskKind.RUNS_CODE if is_pythons else None
     if module == "__main__":
         # A plain name is the author's own, but tf-keras follows a dotted one, such as os.mkdir.

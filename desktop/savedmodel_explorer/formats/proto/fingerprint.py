@@ -146,6 +146,7 @@ class _MapSorter:
                     return
             _, entries = maps.setdefault(tag, (start, []))
             entries.append(self._sorted_entry(kind, start, payload, position))
+        # This takes each map's entries to be adjacent, which is how protobuf writes them.
         for start, entries in maps.values():
             run = b"".join([encoded for _, encoded in sorted(entries)])
             self.out[start : start + len(run)] = run

@@ -58,6 +58,7 @@ _DIRECTIONS: dict[int, tuple[int, int]] = {
 
 
 def _name_of(box: Box) -> str:
+    """Name a box for one end of an edge. The title of a layer's box is usually its class."""
     return box.layers[0].name if len(box.layers) == 1 else box.title
 
 

@@ -146,6 +146,7 @@ class Nesting:
                 holder.layers = self._inner_layers(holder, ancestors)
                 deeper += [(inner, ancestors) for inner in holder.layers]
             level = deeper
+        # Any layers still in `level` lie at the limit of depth, and were not opened.
         if any(layer.config and layer.config.inner for layer, _ in level):
             self.is_cut_short = True
 
@@ -212,6 +213,7 @@ class Nesting:
         owners: dict[int, Layer] = {}
         for node in jobs.each(tree.order):
             owners[node] = self._first_at.get(node) or owners.get(tree.parent[node], self.model)
+        # In a tree of mere name scopes, no weight is known to be a layer's attribute.
         has_owners = self._graph.stored or self._graph.has_layers
         for weight in self._weights:
             owner = owners[weight.node]
@@ -232,6 +234,7 @@ class Nesting:
             scopes = _common_scopes(layer.weights)
             starts_with_outer = scopes[: len(outer)] == outer
             own = scopes[len(outer) :] if starts_with_outer else scopes
+            # The weights may go by their paths too, and then offer no better name.
             name_is_in_scopes = f"/{layer.name}/" in f"/{'/'.join(scopes)}/"
             if layer in self._unnamed and scopes and not name_is_in_scopes:
                 layer.name = own[0] if own else scopes[-1]

@@ -56,8 +56,10 @@ def _risk_block(risk: Risk) -> Group:
     if not is_opaque:
         refusers = " and ".join(_LOADER_TITLES[name] for name in risk.refused_by)
         text = f"Refused by default in {refusers}" if refusers else "No loader refuses it"
-        also = ", but not in tf-keras" if risk.refused_by == ("keras3",) else ""
-        blocks.append(Paragraph(muted(f"{text}{also}.")))
+        # The other cases need no warning: tf-keras refuses it too, or only transformers runs it.
+        if risk.refused_by == ("keras3",):
+            text += ", but not in tf-keras"
+        blocks.append(Paragraph(muted(f"{text}.")))
     return Group([lead, Span(risk.where, link=risk.ref)], blocks)
 
 
