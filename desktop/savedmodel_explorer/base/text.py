@@ -22,7 +22,8 @@ _COUNT_UNITS = (
 )
 """The least count that is written in each unit, the unit's size, and its letter.
 
-A unit takes over at 999.5 of the one below, which would round to four digits.
+Counts below 10,000 are written in full. Each unit after K takes over at 999.5 of the one below,
+which would round to four digits.
 """
 
 

@@ -92,7 +92,7 @@ def folder_members(folder: Path, stamps: Mapping[Path, files.Stamp]) -> dict[str
 
 
 def member_name(stored: str) -> str:
-    """Give the name under which a zip's entry is found once it is unpacked."""
+    """Spell the name of a zip's entry with forward slashes, and with none at its start."""
     return stored.replace("\\", "/").lstrip("/")
 
 

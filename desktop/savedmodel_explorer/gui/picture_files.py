@@ -33,7 +33,7 @@ def _render_svg(svg: bytes, is_pdf: bool) -> bytes:
     from PySide6.QtGui import QGuiApplication, QImage, QPageSize, QPainter, QPdfWriter
     from PySide6.QtSvg import QSvgRenderer
 
-    # Fonts need an application.
+    # Fonts need an application. PySide keeps it alive, so it needs no reference here.
     if not QGuiApplication.instance():
         # On Windows the offscreen platform finds no fonts, and the usual one needs no screen.
         platform_options = [] if sys.platform == "win32" else ["-platform", "offscreen"]
@@ -57,6 +57,7 @@ def _render_svg(svg: bytes, is_pdf: bool) -> bytes:
     with QPainter(device) as painter:
         renderer.render(painter)
     if isinstance(device, QImage):
+        # The stub asks for the format as bytes, which PySide refuses at run time.
         device.save(buffer, "PNG")  # type: ignore[call-overload]
     return bytes(buffer.data().data())
 

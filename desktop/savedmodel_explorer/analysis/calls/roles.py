@@ -95,6 +95,7 @@ def _lowest_id(flow: Flow, ids: Tensor) -> int | None:
 
 
 def _count_rows(lookup_and_ids: tuple[Lookup, Tensor]) -> int:
+    """Count the rows of a lookup's table. One of unknown size sorts as the smallest."""
     lookup, _ = lookup_and_ids
     return lookup.rows or 0
 

@@ -68,6 +68,7 @@ def python_ops(context: Context) -> Iterator[Finding]:
     unserved = [use for use in every if use.entry is None]
     # A top-level op that no signature needs never runs, unless there are no signatures to go by.
     may_run = [use for use in unserved if not use.op.is_top_level or not document.signatures]
+    # Callbacks that an entry point runs get one finding, and those that may run get another.
     for group in (served, may_run):
         if group:
             yield _finding(Code.PYTHON_OP, "A callback needs Python code that is not saved", group)

@@ -110,6 +110,7 @@ def _check_each(
             return
     else:
         yield Checked(where, folder_report(where))
+    # The folder's report names the versions that a server ignores, and they are not checked.
     ignored = set(_ignored_versions(repository.served_models(where)))
     # Where the path leads to one model, the tags are for that one and not for those beside it.
     member_tags = tags if where.is_collection else None

@@ -214,7 +214,8 @@ class _Level:
             whole.include(parts[0], 0, 0, depth=0)
         area = sum((part.width + _PART_GAP) * (part.height + _PART_GAP) for part in rest)
         row_width = max(_NARROWEST_ROW, area**0.5)
-        left = x = whole.width + _PART_GAP if parts else 0.0
+        left = (whole.width + _PART_GAP) if parts else 0.0
+        x = left
         y = bottom = 0.0
         for part in rest:
             if x > left and x + part.width > left + row_width:

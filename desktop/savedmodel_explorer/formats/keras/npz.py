@@ -91,6 +91,7 @@ def read_npz(member: Member) -> list[Tensor]:
                 group = name.removesuffix(".npy").removeprefix("__root__")
                 for number, stored in variables.items():
                     tensor = ArrayTensor(f"{group}/vars/{number}".lstrip("/"), _build_array(stored))
+                    # An unpacked member's path is temporary, so its archive is named instead.
                     tensor.file = member.unpacked.archive if member.unpacked else member.path
                     tensors.append(tensor)
     except _FAILURES as error:

@@ -81,6 +81,7 @@ def read_hub_folder(keras: KerasFile, folder: Path) -> None:
         _require_indexed_weights(keras)
     except ExplorerError:
         # Each shard names its own weights, so they open without the index too.
+        # The error is still raised, and the caller notes it as the model's problem.
         shards = [member for name, member in members.items() if HUB_SHARD.fullmatch(name)]
         if shards and not keras.tensors:
             with suppress(ExplorerError):

@@ -241,8 +241,8 @@ class GraphPanel(Panel):
 
     def _present(self, trail: list[View], picture: Picture, keep_view: bool) -> None:
         view = trail[-1]
-        was_architecture = bool(self.trail) and self.trail[-1].of == Architecture()
-        stays_on_architecture = was_architecture and view.of == Architecture()
+        was_architecture = bool(self.trail) and isinstance(self.trail[-1].of, Architecture)
+        stays_on_architecture = was_architecture and isinstance(view.of, Architecture)
         has_backed_out = len(trail) < len(self.trail)
         keep_zoom = stays_on_architecture or has_backed_out
         self.trail = trail

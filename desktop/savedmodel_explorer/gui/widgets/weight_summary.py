@@ -80,6 +80,7 @@ class WeightSummary(QWidget):
         if spread is None:
             return
         self.bars.spread = spread
+        # A single bin holds every value, and so shows no spread.
         self.bars.setVisible(len(spread.counts) > 1)
         self.bars.update()
         self.figures.show_figures(spread.figures)

@@ -103,7 +103,8 @@ def read_checkpoint_objects(tensors: TensorStore) -> CheckpointObjects | None:
             messages.PackedObjectGraph.FromString(stored.scalar()).nodes, tensors
         )
         # Reading the edges parses every object, and so finds any damage now.
-        return graph if graph.edges else None
+        has_objects = bool(graph.edges)
+        return graph if has_objects else None
     except DecodeError:
         cause = "holds an object graph that is not valid protobuf"
         raise ExplorerError(
