@@ -73,6 +73,7 @@ def write_outputs(
     """Write each output as a .npy file in a folder, which must lie outside the models."""
     from savedmodel_explorer.analysis.tensors import export
 
+    # The commands have checked that the folder lies outside the models. Each file is checked below.
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

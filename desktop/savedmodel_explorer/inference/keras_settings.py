@@ -63,7 +63,8 @@ def settings_of(config: LayerConfig, is_keras_3: bool) -> dict[str, Any]:
         elif name in known and name.endswith("activation"):
             settings[name] = activation_named(value, is_keras_3)
         elif name in known:
-            # Only stored constants need filling in here, so `str` stands in for the fetch.
+            # `filled` turns stored constants into arrays. No tensor has to be fetched here, so
+            # `str` stands in for the function that would fetch one.
             settings[name] = value if name in _PASSED_AS_STORED else filled(value, str)
     return settings
 

@@ -71,7 +71,8 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
     if in_session and set(needs) <= set(IN_THE_SERVER):
         why += ", which the stock server has and a plain session lacks"
-    # Whether a session needs those other ops at load is not worked out, so the answer is open.
+    # Whether a session loads without an op that is not called outright is not worked out.
+    # The answer is then open, unless it was already a refusal.
     is_refused = is_needed_at_load or loading.loads is False
     return Loading(False if is_refused else None, why, loading.needs + needs, code)
 
@@ -148,9 +149,9 @@ def _unreadable_at_load(document: Document) -> Loading | None:
     if sniff.kind_of_head(files.head_or_nothing(document.graph_file)) == FileKind.CHUNKED:
         return Loading(False, "the graph is chunked, which pip's TensorFlow does not read")
     served, paths = document.served, document.paths
-    fills = [fill for table in document.tables for fill in table.fills]
     if not served or not paths:
         return None
+    fills = [fill for table in document.tables for fill in table.fills]
     for fill in fills:
         if fill.kind not in FROM_TEXT_FILE or INIT_KEY not in served.runs(fill):
             continue

@@ -66,6 +66,7 @@ def ranked(classes: Classes, tensor: Tensor, most: int) -> list[list[Score]]:
     if scores.shape[1] < len(classes.labels):
         # A lone sigmoid gives the probability of the second of two classes.
         scores = np.hstack([1 - scores, scores])
+    # Scores of any known meaning are probabilities already, apart from logits.
     probabilities = scores if classes.meaning else None
     if classes.meaning == Meaning.LOGITS:
         with np.errstate(all="ignore"):

@@ -109,8 +109,8 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
         message = (
             f"{op.kind} {_VERBS[effect.kind]} {shorten(_describe_target(origin, effect.kind))}."
         )
-        # Unlike `public_signatures`, these include the init op. So the sentence is also added
-        # for an export that offers only methods.
+        # Unlike `public_signatures`, `signatures` includes the init op, so an export that offers
+        # only methods gets this sentence too.
         if not route.entry and document.signatures:
             message += " No signature or method runs it."
         target = origin.text.removeprefix("file://") or None

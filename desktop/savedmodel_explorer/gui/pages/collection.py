@@ -58,6 +58,7 @@ def _update_entry(entry: Entry) -> None:
         entry.tone = Tone.WARNING
     if report:
         serious = [finding for finding in report.findings if finding.severity != Severity.INFO]
+        # Severities and these tones are also the names of icons.
         if serious:
             entry.icon = serious[0].severity
         else:

@@ -63,7 +63,7 @@ def _reference(*, state: State, resource: str) -> Value:
 @kernel("AssignVariableOp")
 def _assign(variable: Variable, value: Value) -> Value:
     variable.held = value
-    return ()
+    return ()  # The op has no outputs.
 
 
 def _change(combine: np.ufunc, variable: Variable, value: Value) -> Value:

@@ -300,6 +300,7 @@ class _ByEvidence:
 
         An anchor is a step that was placed by the weights that it reads.
         """
+        # This maps each step to its position, and yields sources before their readers.
         positions = self._activity.steps
         reads = self._activity.reads
         readers = readers_of(positions)
