@@ -33,7 +33,7 @@ class EditKind(StrEnum):
 
 
 REBUILDING = (EditKind.INPUT_SHAPE, EditKind.CUT_AT, EditKind.FREEZE)
-"""The edits that a bare graph takes. Its copy is a frozen one."""
+"""The only edits that a bare graph takes. Each rebuilds it, and the copy is a frozen graph."""
 
 
 class Usage(NamedTuple):

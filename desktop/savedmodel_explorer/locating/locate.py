@@ -65,6 +65,7 @@ def _export_around(path: Path) -> Location | None:
         # A path with a saved_model.pb of its own is a model, even inside another one.
         if part.name in _PARTS_OF_AN_EXPORT and not os.path.lexists(path / "saved_model.pb"):
             export = search.saved_model_in(part.parent, files.names_in(part.parent))
+            # A saved_model.pb that holds a bare graph has another kind, and owns no such folders.
             if export and export.kind == ModelKind.SAVED_MODEL:
                 return export
     return None
@@ -168,6 +169,7 @@ def _locate_file(path: Path) -> Location:
         if latest := checkpoint_folder.read_checkpoint_folder(path.parent).latest:
             return Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True)
         if kind == FileKind.STATE:
+            # Only this file was asked for, so the error must not blame another in its folder.
             raise _no_model_error(path.parent, [checkpoint_folder.STATE_NAME])
     # These belong to the export, even if their first bytes look like another format.
     if beside and path.name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb"):

@@ -190,6 +190,10 @@ def _listing_order(change: Change) -> tuple[int, int]:
 
 
 def _has_config(document: Document) -> bool:
+    """Say whether a configuration lists the layers, in a Keras file or in a SavedModel.
+
+    `Document.has_keras_config` is true only for a Keras file.
+    """
     return bool(LayerConfig(document.objects.config(ROOT)).layers)
 
 

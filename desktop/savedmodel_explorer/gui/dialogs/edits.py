@@ -76,7 +76,7 @@ class EditsDialog(QDialog):
         self.edits: list[Edit] = []
         self._kinds = _kinds_for(document)
         self.setWindowTitle(f"Save an Edited Copy of {printable(document.location.title)}")
-        self.kind = picker("The kind of edit", self._show_fields, 28)
+        self.kind = picker("The kind of edit", self._show_fields, width=28)
         self.kind.addItems([USAGES[kind].meaning.capitalize() for kind in self._kinds])
         self.subject = QComboBox(editable=True)
         self.new = QLineEdit(placeholderText="New name")
@@ -147,7 +147,7 @@ class EditsDialog(QDialog):
             return
         position = self._kinds.index(edit.kind)
         self.kind.setCurrentIndex(position)
-        self._show_fields(position)
+        self._show_fields(position)  # The picker calls this only for the user's own choice.
         self.subject.setCurrentText(edit.subject)
         self.new.setFocus()
 

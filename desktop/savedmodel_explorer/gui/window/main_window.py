@@ -77,7 +77,8 @@ class MainWindow(TabbedWindow):
             submenus.append("recent")
         if tab := self.tab:
             commands |= {"reload": tab.reload, "close": lambda: self.close_tab(tab)}
-            if hasattr(tab.page, "document"):
+            shows_one_model = hasattr(tab.page, "document")
+            if shows_one_model:
                 submenus += ["compare", "restore"]
             if path := tab.page.path:
                 commands["reveal"] = partial(self._reveal, path)

@@ -89,7 +89,7 @@ class Inliner:
             call = self.step(op)
             if not call.inlined or op_output.output >= len(call.inlined.body.results):
                 break
-            controls.append(call)
+            controls.append(call)  # A reader of the result waits for the whole call to end.
             op_output = output_at(call.inlined, call.inlined.body.results[op_output.output])
         step = self.step(op_output.op)
         if capture is not None and step.capture is None:

@@ -15,7 +15,10 @@ NEVER_TRAINED = re.compile(
     r"|(kernel|embeddings|inputs|outputs_grad)_scale"
     r"|(kernel|embeddings)_zero|zero_point|g_idx|awq_scales|vector_u|sn_u"
 )
-"""Matches the names of running statistics and of the state of quantization or spectral norms."""
+"""Matches the names of running statistics and of the state of quantization or spectral norms.
+
+With `search`, it also finds them inside a stored name, such as moving_mean:0 in an .h5 file.
+"""
 _WORD_BOUNDARY = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
 """Matches where a word starts inside a class name, as between Batch and Normalization."""
 ATTENTION = ("MultiHeadAttention", "GroupQueryAttention", "GroupedQueryAttention")
@@ -65,6 +68,7 @@ def group_name(class_name: str) -> str:
 
 @cache
 def _classes_by_group() -> dict[str, str]:
+    # The table of stock classes lacks Functional, which is the class of a nested functional model.
     return {group_name(name): name for name in ("Functional", *stock_classes())}
 
 
@@ -185,9 +189,9 @@ def names_by_shape(shapes: Sequence[Shape]) -> list[str] | None:
     if ends_alike and len(sizes) == 2 and ranks[0] > ranks[1]:
         return ["kernel", "bias"]
     if ends_alike and len(sizes) == 3 and ranks[:2] == [2, 2]:
-        units, gates = sizes[1]
+        units, width = sizes[1]
         # A SimpleRNN has one gate, a GRU three and an LSTM four.
-        if units and gates in (units, 3 * units, 4 * units):
+        if units and width in (units, 3 * units, 4 * units):
             return ["kernel", "recurrent_kernel", "bias"]
     # A lone weight of lower rank may as well be a table of embeddings.
     is_lone_convolution_kernel = len(sizes) == 1 and ranks[0] > 3

@@ -382,7 +382,7 @@ def _stored_order(tensor: Tensor) -> tuple[tuple[int, ...], int]:
 def _sorted_by_needs(needs: list[set[int]]) -> Iterator[int]:
     """Yield the indexes of `needs` in topological order, always the lowest one that is ready.
 
-    On a cycle, yield the lowest that is left.
+    On a cycle, yield the lowest that is left. The sets in `needs` are emptied on the way.
     """
     needed_by: dict[int, list[int]] = {}
     for number, needed in enumerate(needs):
