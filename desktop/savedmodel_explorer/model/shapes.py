@@ -191,7 +191,10 @@ def reshaped(elements: Size, target: Sequence[Size]) -> Dims:
 
 
 def windowed(size: Size, window: Size, stride: int, padded: bool, dilation: int = 1) -> Size:
-    """Count the positions of a window that slides along one axis."""
+    """Count the positions of a window that slides along one axis.
+
+    `padded` stands for "same" or "causal" padding, with which the window's size does not matter.
+    """
     if size is None:
         return None
     if padded:

@@ -82,12 +82,12 @@ def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
         return newest_keras(3), newest_keras(3)
     major, _ = wanted
     if major > 2:
-        same = [release for release in keras_releases() if release.generation > 2]
+        family = [release for release in keras_releases() if release.generation > 2]
     else:
-        same = [release for release in keras_releases() if release.generation <= 2]
+        family = [release for release in keras_releases() if release.generation <= 2]
     # Every release's name has numbers, so `or wanted` is only for mypy.
-    below = [release for release in same if (version_numbers(release.name) or wanted) <= wanted]
-    above = [release for release in same if (version_numbers(release.name) or wanted) >= wanted]
+    below = [release for release in family if (version_numbers(release.name) or wanted) <= wanted]
+    above = [release for release in family if (version_numbers(release.name) or wanted) >= wanted]
     lower = below[-1] if below else above[0]
     upper = above[0] if above else below[-1]
     return lower, upper

@@ -1,4 +1,4 @@
-"""Read inputs that are typed as literals or NumPy calls. Nothing is evaluated."""
+"""Read inputs that are typed as literals or NumPy calls, without passing them to `eval`."""
 
 import ast
 import math

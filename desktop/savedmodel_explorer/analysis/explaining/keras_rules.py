@@ -103,7 +103,7 @@ def _explain_listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
     message = (
         f"The one output of {makers[0].name} is stored in a list, which Keras 3.11 and later keep."
     )
-    # `edit --fix` writes that copy, in which the output is taken out of its list.
+    # `edit --fix` writes the mended copy, in which the output is taken out of its list.
     return Cause(f"{message} The next layer then gets a list.", "Load a mended copy.")
 
 

@@ -81,6 +81,7 @@ class _GraphRunner:
                 no_indices = np.zeros((0, len(dense_shape)))
                 no_values = np.zeros(0)
                 parts = (no_indices, no_values, np.array(dense_shape))
+                # The flow names each part of a sparse input by the input's key and its position.
                 for position, (part, values) in enumerate(zip(port.parts, parts, strict=True)):
                     yield f"{key}/{position}", values.astype(dtypes.numpy_dtype(part.dtype))
             elif port.encoding == Encoding.COMPOSITE:

@@ -87,6 +87,7 @@ class _Freezer:
                 ready = [pending[0]]
             for op, taken in ready:
                 rewritten[op.name] = taken
+                # These hints may describe a handle where the op will now give a value.
                 op.attr.pop("_output_shapes", None)
                 op.ClearField("experimental_type")
                 outputs = self._rewrite(op, taken, ops, in_function)

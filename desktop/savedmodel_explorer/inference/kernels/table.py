@@ -18,8 +18,6 @@ from savedmodel_explorer.inference.declaring import Function, Value
 
 F = TypeVar("F", bound=Function)
 KERNELS: dict[str, Function] = {}
-_GENERATOR_KEY = ""
-"""The key of the random generator among a call's resources."""
 
 
 def kernel(kinds: str) -> Callable[[F], F]:
@@ -42,15 +40,15 @@ class State:
     notes: dict[str, None] = field(default_factory=dict)
     """Remarks for the user. The dict serves as an ordered set."""
     is_random: bool = False
+    _generator: np.random.Generator | None = field(default=None, init=False)
 
     def random(self) -> np.random.Generator:
         """Return the call's seeded generator, and note that the answer is random."""
         self.is_random = True
         self.notes["It draws random numbers, so TensorFlow's answer may differ."] = None
-        generator: np.random.Generator = self.resources.setdefault(
-            _GENERATOR_KEY, np.random.default_rng(0)
-        )
-        return generator
+        if self._generator is None:
+            self._generator = np.random.default_rng(0)
+        return self._generator
 
 
 def ints(values: Value) -> list[int]:

@@ -118,7 +118,10 @@ def convolve_depthwise(x: Value, kernel: Value, window: Window) -> Value:
 
 
 def convolve_transposed(x: Value, kernel: Value, window: Window, lengths: Sequence[int]) -> Value:
-    """Compute the transpose of a convolution whose input had these spatial lengths."""
+    """Compute the transpose of a convolution whose input had these spatial lengths.
+
+    The kernel is that convolution's, so its last two axes are the result's channels and then x's.
+    """
     widths = window.widths(lengths)
     padded = [length + sum(pair) for length, pair in zip(lengths, widths, strict=True)]
     axes = zip(padded, window.spans, window.strides, strict=True)

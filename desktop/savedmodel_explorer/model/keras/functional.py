@@ -53,6 +53,7 @@ def bound_inputs(model: LayerConfig, keys: Sequence[str]) -> list[int | None]:
         return list(range(len(keys)))
     positions = {key: position for position, key in enumerate(keys)}
     by_name = [positions.get(end.key or end.layer) for end in first.ends("input_layers")]
+    # Keras 2 takes the tensors in order if the dict lacks the name of any input.
     return list(range(len(keys))) if None in by_name else by_name
 
 

@@ -112,7 +112,9 @@ def _find_contents(
 ) -> tuple[str, Callable[[], _Pairs]] | None:
     """Find what fills a table, and return the name of that source with a reader of its pairs."""
     assets = {asset.filename: asset.path for asset in document.assets}
+    # After the table's handle, a fill takes either a file's path, or the keys and the values.
     for fill in table.fills:
+        # Every document with a graph has `paths`, so that test is only for mypy.
         if fill.kind in FROM_TEXT_FILE and document.paths:
             for origin in document.paths.of(fill.input(1)):
                 if origin.source == PathSource.ASSET and (path := assets[origin.text]):
@@ -200,6 +202,7 @@ def graph_vocabularies(document: Document, view: OpsView) -> Iterator[Vocabulary
         # An inverse table gives tokens, so it has no ids that a reader could shift or mask.
         result = _LookupResult(find) if is_inverse else _follow_lookup_result(view, find)
         final_ops = (_follow_lookup_result(view, op).final_op.ref for op in table.finds)
+        # A lookup's inputs are the table's handle, the keys and the default value.
         default = _find_scalar(view, find.input(2))
         # A negative default, such as the usual -1, marks a missing token and is no id.
         has_unknown_id = type(default) is int and default + result.shift >= 0
