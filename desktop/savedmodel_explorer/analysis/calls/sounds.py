@@ -47,7 +47,8 @@ def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tupl
     # An input that declares no axes is taken as (batch, time).
     shape = sample.declared or (None, None)
     long_axes = [axis for axis, size in enumerate(shape) if size != 1]
-    # The last long axis is time, and the only other one may be the batch.
+    # An axis of unknown size counts as long. The last long axis is time, and the only other one
+    # may be the batch.
     has_time_axis = len(long_axes) == 1 or (len(long_axes) == 2 and long_axes[0] == 0)
     if not has_time_axis or not dtypes.is_inexact(sample.dtype):
         cause = f"The input {sample.key} is {type_text(sample.dtype, shape)}, which no sound fits"

@@ -80,6 +80,7 @@ def _line_changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str, st
     while old_index < len(old) or new_index < len(new):
         was = old[old_index] if old_index < len(old) else None
         now = new[new_index] if new_index < len(new) else None
+        # If neither line is in the other file, the new one replaces the old in the last branch.
         is_removed = now is None or (was not in in_new and now in in_old)
         # Only the first branch is reached with `now` as None, so `or ""` below is for mypy.
         if was is not None and is_removed:

@@ -20,7 +20,10 @@ NO_NODE = -1
 """A node id that no graph has."""
 _VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", ALL_VARIABLES)
 _FORMAT_WORDS = re.compile(r"(?<=/)\w*cell(_[0-9]+)?/|depthwise_(?=kernel$)")
-"""Matches a recurrent cell's scope, such as "lstm_cell_1/", and "depthwise_" before "kernel"."""
+"""Matches a recurrent cell's scope, such as "lstm_cell_1/", and "depthwise_" before "kernel".
+
+Only some formats and versions of Keras put these words in the name of a weight.
+"""
 
 
 def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:

@@ -57,6 +57,7 @@ def metadata_settings(document: Document) -> Iterator[tuple[str, int, int]]:
         if len(record.metadata) >= _LISTED_BYTES and document.objects.has(record.node_id):
             config = LayerConfig(document.objects.config(record.node_id))
             for name, size in _large_settings(config):
+                # Each name has the form "SETTING of LAYER".
                 is_own = name.endswith(f" of {config.name}")
                 title = name if is_own else f"{name}, again in {config.name}"
                 yield title, size, record.node_id

@@ -35,7 +35,10 @@ def _length_bytes(length: int) -> bytes:
 
 
 class StringTensor(ShardTensor):
-    """A tensor of byte strings, stored as all the lengths, a checksum, and then the bytes."""
+    """A tensor of byte strings, stored as all the lengths, a checksum, and then the bytes.
+
+    The tensor's checksum covers the lengths too, so a length that does not fit is a checksum error.
+    """
 
     def _size_fits(self) -> bool:
         # Each element's length takes at least one byte.
@@ -191,6 +194,7 @@ class VariantTensor(ShardTensor):
 
     def _read(self, region: Region) -> Array:
         names = self._type_names().reshape(self.shape)
+        # A scalar has an empty region, and that index would give a str instead of an array.
         return names[as_slices(region)] if region else names
 
     def blocks(self) -> Iterator[Array]:

@@ -60,6 +60,7 @@ class Table:
                 _, position = read_varint(footer, 0)
                 _, position = read_varint(footer, position)
                 self._handles = self._read_block(file, footer[position:])
+                """The handle of each block of records, by the block's separator."""
             except ValueError as error:
                 raise self._diagnose_damage(file, f"is damaged ({error})") from None
         self._separators = list(self._handles)

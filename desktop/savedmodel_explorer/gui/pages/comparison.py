@@ -114,6 +114,7 @@ class ComparisonPage(Page):
         self.view.show_entries(areas)
         self.tabs.setVisible(bool(result.changes))
         if result.changes:
+            # Select the first row of the first area that is expanded.
             first_open = next((position for position, area in enumerate(areas) if area.expanded), 0)
             self.view.setCurrentIndex(self.view.outline.index_along([first_open, 0]))
         # The summary opens in front, unless there is a breaking change to read first. This comes

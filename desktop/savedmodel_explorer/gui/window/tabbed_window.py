@@ -47,7 +47,7 @@ class TabbedWindow(QMainWindow):
         super().__init__()
         self.settings = settings
         self.tasks = Tasks()
-        settings.run_write = run_in_order
+        settings.run_write = run_in_order  # The window's thread must not wait for the disk.
         self.welcome: Page | None = None
         self.closed: list[Request] = []
         """The requests that open the closed tabs again, the latest last."""
@@ -217,7 +217,7 @@ class TabbedWindow(QMainWindow):
         self.settings.change(**values)
         if "theme" in values:
             theme.apply(self.settings.theme)
-        if values.keys() & {"show_raw", "show_stored", "show_unset", "recent"}:
+        if values.keys() & {"show_raw", "show_stored", "show_unset"}:
             for tab in self.all_tabs():
                 tab.page.settings_changed()
         self.refresh()

@@ -39,7 +39,7 @@ def _in_pieces(function: Callable[[Value], Value], x: Value) -> Value:
 
 
 def _tail(x: Value) -> Value:
-    """Return erfc(|x|)."""
+    """Return erfc(|x|) as t * exp(fit(t) - x²), with the fit evaluated by Horner's rule."""
     t = 2 / (2 + np.abs(x))
     total = t * _ERFC_FIT[0]
     for coefficient in _ERFC_FIT[1:]:

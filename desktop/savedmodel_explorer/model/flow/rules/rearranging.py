@@ -196,9 +196,9 @@ def _tile(op: Given) -> Answer:
 def _pad(op: Given) -> Answer:
     shape = op.shape()
     # The margins are a matrix with one row, of before and after, for each axis.
-    rank, _ = of_rank(op.shape(1), 2)
+    margin_rows, _ = of_rank(op.shape(1), 2)
     if shape is None or op.inputs[1].values is None:
-        rank = rank if shape is None else len(shape)
+        rank = margin_rows if shape is None else len(shape)
         # A file may state any number of margins, and the tuple would take that much memory.
         return None if rank is None or rank > MOST_VALUES else (None,) * rank
     margins = op.sizes(1) or ()
@@ -248,6 +248,7 @@ def _where(op: Given) -> Answer:
 
 @shape_rule("Unique UniqueWithCounts")
 def _unique(op: Given) -> list[Answer]:
+    # These are the values, the indices and the counts. For Unique, the third is ignored.
     return [(None,), of_rank(op.shape(), 1), (None,)]
 
 
