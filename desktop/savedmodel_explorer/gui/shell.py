@@ -66,7 +66,7 @@ class Shell(QWidget):
             self.resize(_FIRST_SIZE if is_offscreen else _FIRST_SIZE.boundedTo(room))
 
     def show_at_once(self) -> None:
-        """Show the shell, and return when it has been painted."""
+        """Show the shell, and return when it has been painted or a short wait has run out."""
         self.show()
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
         while not self._is_painted and time.monotonic() < deadline:

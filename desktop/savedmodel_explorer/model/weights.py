@@ -245,13 +245,14 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
     """Give the role DUPLICATE to each weight that stores another one's values again."""
     tree = document.tree
     tensors = document.tensors
-    # A Keras 3 export lists a second copy of each weight here.
+    # A Keras 3 export lists a second copy of each weight here. Without that list this is None.
     copy_list = document.objects.child(ROOT, ALL_VARIABLES)
     alike: dict[object, list[Value]] = defaultdict(list)
     for value in jobs.each(values):
-        is_large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
+        # Vectors may be equal without being copies, as the biases of two untrained LSTMs are.
+        is_large_matrix = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
         # With such a list, even a small weight has a copy.
-        if value.role == Role.WEIGHT and (is_large or copy_list is not None):
+        if value.role == Role.WEIGHT and (is_large_matrix or copy_list is not None):
             tensor = tensors.get(value.key or "") if tensors else None
             # Where no tensor is stored, only the type and the shape can be compared.
             identity = tensor.identity if tensor else (value.info.dtype, value.info.shape)

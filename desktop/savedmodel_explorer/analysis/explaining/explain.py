@@ -36,7 +36,8 @@ class Explanation:
 def _readings(text: str) -> list[str]:
     """Undo what saving a log does to it, and return three readings of the result.
 
-    The first keeps its lines. The others join lines that a terminal wrapped within or after words.
+    The first keeps its lines. A terminal may have wrapped them within a word or between words,
+    so the second joins them with nothing, and the third with a space.
     """
     # UTF-16 that was decoded as UTF-8 has a zero beside each ASCII character.
     text = text[-_MOST_CHARACTERS:].replace("\0", "")

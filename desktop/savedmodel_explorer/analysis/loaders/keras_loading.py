@@ -120,6 +120,7 @@ def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Lo
     # Keras 3 needs the model's "module" to find its class, and Keras 2's to_json writes none.
     if release.generation == 3 and "module" not in file.config:
         return Loading(False, f"{why}, and this one is from Keras 2")
+    # Unlike an .h5 file, JSON is read in safe mode even by Keras 2.
     if objections := Judge(release, is_legacy=False).objections(file.config):
         return Loading(False, f"{why}, and {objections[0].text}")
     lines = [f"import {package}", f"text = open({path!r}, encoding='utf-8').read()"]

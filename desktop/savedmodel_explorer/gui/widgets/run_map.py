@@ -235,7 +235,7 @@ class Curves(QWidget):
         self.setMinimumHeight(150)
 
     def show_curves(self, curves: dict[str, Values], names: Sequence[str], title: str) -> None:
-        """Draw at most MOST_CURVES curves, over the checkpoints' `names`."""
+        """Draw curves over the checkpoints' `names`. Pass no more than MOST_CURVES of them."""
         self._title = title
         self.curves = curves
         self._names = names

@@ -272,6 +272,7 @@ def _batch_to_space(x: Value, block: Value, crops: Value) -> Value:
     batch_axis = rank
     block_axes = range(rank + 1, 2 * rank + 1)
     other_axes = range(2 * rank + 1, split.ndim)
+    # Only the spatial axes have a side, so the zip stops before the other axes.
     sizes = [size * side for size, side in zip(x.shape[1:], sides, strict=False)]
     joined = split.transpose(batch_axis, *_interleaved(block_axes, within_axes), *other_axes)
     joined = joined.reshape(len(joined), *sizes, *x.shape[rank + 1 :])

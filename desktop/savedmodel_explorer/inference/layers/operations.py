@@ -232,7 +232,7 @@ _DIFFERENT_IN_KERAS_2 = ("hardsigmoid",)
 _NEUTRAL = {
     "data_format": ("NHWC", "channels_last"),
     "beta": (1.0,),
-    "alpha": (0.0,),
+    "alpha": (0.0,),  # This is the slope of a relu below zero.
     "threshold": (0.0,),
 }
 """An operation that lacks such an argument accepts these values for it, and None or False."""

@@ -25,6 +25,7 @@ _LONGEST_SCOPE = 400
 """Values below a scope of more characters go by their keys, so deep nesting stays cheap."""
 _MOST_OPS_TO_USE = 4
 """How many ops are followed from a frozen weight to the op that uses it."""
+_PASSES_WEIGHT_ON = ("Identity", "Cast", "ExpandDims")
 _ROLES_BY_INPUT = {
     "Conv2D Conv3D Conv2DBackpropInput MatMul BatchMatMulV2 Einsum": {1: "kernel"},
     "DepthwiseConv2dNative": {1: "depthwise_kernel"},
@@ -61,6 +62,7 @@ def _scopes(document: Document) -> dict[int, _Scope]:
             continue
         above = scopes.get(tree.parent[node], _Scope(None))
         name = tree.edge_name[node]
+        # A tree that was made up from names already has the layers' names on its edges.
         info = graph.info(node) if graph.stored else None
         if info and info.kind == ObjectKind.LAYER and info.name:
             path = f"{above.in_layer}{info.name}/"
@@ -90,7 +92,7 @@ def _frozen_name(view: OpsView, name: str) -> str:
         position = readers[0]
         if role := _ROLES.get(body.kinds[position], {}).get(index):
             return f"{scope.rpartition('/')[0]}/{role}".lstrip("/")
-        if body.kinds[position] not in ("Identity", "Cast", "ExpandDims"):
+        if body.kinds[position] not in _PASSES_WEIGHT_ON:
             break
     return scope
 
@@ -155,11 +157,11 @@ def _candidate_names(document: Document) -> tuple[dict[int, str], dict[int, str]
             base_name = variable_name.rpartition("/")[2]
             # TensorFlow calls a variable that was given no name Variable, Variable_1 and so on.
             is_named = base_name != "" and not base_name.startswith("Variable")
+            is_named_in_layer = graph.stored and is_named and scope.is_named_layer
+            # A layer's weight goes by its own name, and not by the attribute that holds it.
+            last_part = base_name if is_named_in_layer else edge
             # Interning saves memory where a path equals a name or a key that is already held.
-            if graph.stored and is_named and scope.is_named_layer:
-                paths[node] = intern(scope.path + base_name)
-            else:
-                paths[node] = intern(scope.path + edge)
+            paths[node] = intern(scope.path + last_part)
         is_positional = scope.is_positional or POSITIONAL.fullmatch(edge)
         name_tells_layer = "/" in variable_name
         if graph.stored and is_positional and not scope.in_layer and name_tells_layer:
