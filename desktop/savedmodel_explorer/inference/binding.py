@@ -139,6 +139,7 @@ def bind(step: Step) -> Bound:
         types = [None]
     outputs = facts.outputs if facts else ()
     # An output that is declared as a list comes as a sequence, even if it holds only one tensor.
+    # IdentityN declares its list by a list of types, and so has no count attribute.
     is_single = (
         len(outputs) == 1
         and len(types) == 1

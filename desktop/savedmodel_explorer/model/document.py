@@ -275,7 +275,7 @@ class Document:
 
             return keras_tree(self.keras_file)
         if self.meta and self.meta.object_graph_def.nodes:
-            # These must not refer back to the document, or only a collection could free it.
+            # A lambda that held `self` would form a cycle, which only garbage collection frees.
             stored = self._stored
             return SavedObjects(
                 self.meta,

@@ -45,6 +45,7 @@ class TextPool:
         """Return the descriptor of a message, or an empty one if it is unknown.
 
         Text format calls this for a spelled-out Any, with TensorFlow's name of the type.
+        `twin_of` calls it with our own name, so either package is taken off.
         """
         ours = short_name(name).removeprefix("tensorflow.")
         try:

@@ -79,6 +79,7 @@ class ShardTensor(Tensor):
         self.shape = dtypes.stored_sizes(entry.shape)
         self.nbytes = entry.size
         self.offset = entry.offset
+        # An error about a malformed record names this file, and the records are in the index.
         self.file = index
         self.checksum = entry.crc32c
         self._record = record

@@ -104,8 +104,8 @@ def _split_records(body: bytes, count: int, path: Path) -> list[bytes]:
     def decompress(buffer: bytes) -> bytes:
         if method == _UNCOMPRESSED:
             return buffer
-        size, start = wire.read_varint(buffer, 0)
-        return compression.decompress(_COMPRESSIONS[method], buffer[start:], size, path)
+        decoded_size, start = wire.read_varint(buffer, 0)
+        return compression.decompress(_COMPRESSIONS[method], buffer[start:], decoded_size, path)
 
     sizes = decompress(body[position : position + length])
     values = decompress(body[position + length :])

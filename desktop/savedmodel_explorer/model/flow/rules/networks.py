@@ -70,7 +70,7 @@ def _convolution(op: Given) -> Answer:
 def _transposed_convolution(op: Given) -> Answer:
     rank = 5 if "3D" in op.kind else 4
     sizes = op.sizes(0)
-    # Only the two spatial sizes may be given, and then the rest follows from the other inputs.
+    # If only the spatial sizes are given, the batch and the channels follow from the other inputs.
     if sizes is not None and len(sizes) == rank - 2:
         source, kernel = of_rank(op.shape(2), rank), of_rank(op.shape(1), rank)
         batch, channels = source[0], kernel[-2]
@@ -138,6 +138,7 @@ def _batch_normalization(op: Given) -> list[Answer]:
     axis = _channel_axis(op)
     (channels,) = of_rank(shapes.merged((shape[axis],), op.shape(1)), 1)
     # The mean, the variance and two outputs for the gradient have one value for each channel.
+    # The sixth output, which only V3 has, is left unknown.
     statistics = [(channels,)] * 4
     return [shapes.replaced(shape, axis, channels), *statistics]
 
