@@ -51,7 +51,7 @@ def _is_text_pickle(head: bytes) -> bool:
         for opcode, _, position in pickletools.genops(stream):
             names.append(opcode.name)
             if opcode.name == "STOP":
-                is_last_byte = position == len(head.rstrip()) - 1
+                is_last_byte = position == len(head.rstrip()) - 1  # White space may follow.
                 # A loader ignores what follows STOP, so a call counts wherever the pickle ends.
                 calls = "GLOBAL" in names and "REDUCE" in names
                 # Without a call, only a whole file of several opcodes is more than chance.

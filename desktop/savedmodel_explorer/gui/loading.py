@@ -116,6 +116,8 @@ def _prepare_first_paint(document: "Document", raw: bool) -> None:
 
 def _start_worker(source: "Source") -> child_calls.Stream | None:
     """Start studying a model on another core, unless it is small enough to be done sooner here."""
+    # The worker reads the model itself, so it needs a location. An open document may be older than
+    # its files, and where `Again` leads is known only once it has been reopened.
     if not isinstance(source, Location):
         return None
     # A thread also serves if no child starts, or for a checkpoint's prefix, which has no size.
@@ -153,6 +155,7 @@ def model_request(
             document = _open_source(located)
         opened = Opened(document, worker=worker, rival=rival)
         _prepare_first_paint(document, raw)
+        # At the top of this function, the import would delay the start of the worker.
         from savedmodel_explorer.analysis.browsing import resolving
 
         if bookmark:

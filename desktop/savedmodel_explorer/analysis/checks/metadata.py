@@ -21,10 +21,12 @@ def _width_misfit(graph: SavedObjects, node: int) -> str:
     The same architecture saved again with other sizes keeps its node ids, so those cannot tell.
     """
     config, info = graph.config(node), graph.info(node)
-    setting, weight = _WIDTHS.get(info.class_name, ("", ""))
+    if info.class_name not in _WIDTHS:
+        return ""
+    setting, weight = _WIDTHS[info.class_name]
     width = LayerConfig(config).settings.get(setting)
     child = graph.child(node, weight)
-    if not setting or child is None:
+    if child is None:
         return ""
     shape = graph.info(child).shape
     if isinstance(width, int) and shape and shape[-1] not in (None, width):

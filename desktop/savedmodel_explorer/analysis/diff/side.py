@@ -105,7 +105,11 @@ class Side:
                 self.given[position, 0] = self._make_stored_term(name)
 
     def _find_initial_writes(self, loading: Evaluator) -> dict[Term, list[Term]]:
-        """Evaluate the init op, and return the writes that fill each handle."""
+        """Evaluate the init op, and return the writes that fill each handle.
+
+        `loading` is not exact, so that a random initializer's term does not depend on how many
+        like it were met before.
+        """
         if init := saver.init_op(self.view.meta):
             loading.tensor(self.view.output_named(init))
         fills: dict[Term, list[Term]] = defaultdict(list)

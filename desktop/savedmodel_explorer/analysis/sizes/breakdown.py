@@ -105,7 +105,7 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeI
             name = title
             rest = sum(op.ByteSize() for op in ops)
         else:
-            name = function
+            name = function  # The traces of one function share a title, but not a name.
             rest = len(library[computation.positions[function]])
         small = 0
         for op in ops:

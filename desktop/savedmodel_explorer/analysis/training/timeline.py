@@ -78,6 +78,7 @@ def _growth(history: list[Figures]) -> float:
     first, second, before_previous = earlier[0], earlier[1], earlier[-2]
     # However small it is, a matrix that had a size of its own and kept it must not jump.
     has_settled = previous.typical <= _STEADY * before_previous.typical
+    # A matrix that started near zero has already grown by more than a jump.
     had_own_size = first.typical * _JUMP >= previous.typical
     if ratio >= _JUMP and has_settled and had_own_size:
         return ratio

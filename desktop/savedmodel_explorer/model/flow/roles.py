@@ -267,6 +267,7 @@ class BareGraph:
 
 
 def _needed_sources(step: Step) -> list[Step]:
+    """List the steps that must run before this one. An input can be fed, and so needs none."""
     if takes_input(step.kind):
         return []
     return [*(source for source, _ in step.inputs), *step.controls]

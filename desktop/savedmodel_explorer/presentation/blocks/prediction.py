@@ -97,20 +97,18 @@ def activation_cells(layer: Activation) -> tuple[tuple[str, ...], Tone]:
     first = layer.outputs[0]
     stats = first.statistics
     if stats.nan:
-        remark = "NaN"
+        remark, tone = "NaN", Tone.ERROR
     elif stats.inf:
-        remark = "infinite"
+        remark, tone = "infinite", Tone.ERROR
     elif layer.is_dead:
-        remark = "dead"
+        remark, tone = "dead", Tone.WARNING
     else:
-        remark = ""
+        remark, tone = "", Tone.PLAIN
     values = (stats.min, stats.max, stats.mean, stats.std)
     figures = ("" if value is None else f"{value:.4g}" for value in values)
     zeros = f"{stats.zeros / stats.count:.0%}" if stats.count else ""
     cells = ("/".join(layer.path), type_text(first.dtype, first.shape), *figures, zeros, remark)
-    if layer.is_dead:
-        return cells, Tone.WARNING
-    return cells, Tone.ERROR if remark else Tone.PLAIN
+    return cells, tone
 
 
 def activation_table(activations: list[Activation]) -> Table:
