@@ -132,6 +132,7 @@ def serve(words: list[str]) -> int:
         job = _reporting_job(own_folder / "progress") if _is_long_call else jobs.Job()
         work = getattr(importlib.import_module(f"savedmodel_explorer.{_MODULES[name]}"), name)
         question = pickle.loads((own_folder / "question").read_bytes())
+        # The missing file tells the parent that the work has begun.
         (own_folder / "question").unlink()
         try:
             with job.running():
@@ -161,7 +162,8 @@ def _write_answer(path: Path, answer: Any) -> None:
 def portable(error: Exception) -> Exception:
     """Return an error that can be sent to the parent. A traceback goes as text."""
     if isinstance(error, ExplorerError | MemoryError):
-        # A study on a thread keeps its errors unpickled, and a traceback would keep its frames.
+        # Pickling drops a traceback, but a study on a thread keeps the error itself, whose
+        # traceback would keep the frames alive.
         return error.with_traceback(None)
     import traceback
 

@@ -113,7 +113,10 @@ def _identities(names: list[str]) -> list[tuple[str, int]]:
 
 
 def _out_of_order(pairs: list[ValuePair]) -> list[ValuePair]:
-    """Find the pairs that cross. Names tell only where both sides have the same layers."""
+    """Find the pairs whose value goes to another weight than the one that saved it.
+
+    The names can tell that only where both sides have the same layers.
+    """
     saved = _identities([pair.saved_name for pair in pairs])
     live = _identities([pair.live_name for pair in pairs])
     if sorted(saved) != sorted(live):

@@ -122,7 +122,8 @@ class DocumentPage(Page):
         is_done = not report.pending and not report.interrupted
         health = StatusBadge("Health", Tone.GOOD if is_done else _CHECKING_ICON, "problems")
         if report.findings:
-            health = StatusBadge(tally(report.findings), report.findings[0].severity, "problems")
+            worst = report.findings[0]  # The findings are sorted by severity.
+            health = StatusBadge(tally(report.findings), worst.severity, "problems")
         if not scan:
             return [health]
         verdict = verdict_on(scan.risks)

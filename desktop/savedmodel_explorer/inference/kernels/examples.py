@@ -93,6 +93,7 @@ def _parse(
     sparse_indices = [indices for indices, _, _ in sparse]
     sparse_values = [values for _, values, _ in sparse]
     sparse_shapes = [shape for _, _, shape in sparse]
+    # The sparse and ragged values are arrays of objects, which the engine casts to their types.
     ragged_values = [flat_values(rows) for rows in ragged]
     ragged_splits = [splits_of([len(row) for row in rows]) for rows in ragged]
     return *sparse_indices, *sparse_values, *sparse_shapes, *dense, *ragged_values, *ragged_splits

@@ -187,7 +187,8 @@ def _transposed(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
         if extra is None:
             added = 0 if is_same else max(window - stride, 0)
         else:
-            added = (window % 2 if is_same else window) - stride + extra
+            margin = window // 2 if is_same else 0
+            added = window - 2 * margin - stride + extra
         space.append(None if size is None else size * stride + added)
     return image._replace(space=tuple(space), channels=layer.settings["filters"]).shape
 
@@ -252,7 +253,8 @@ def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 @_rule("MaxNumBoundingBoxes")
 def _bounding_boxes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
     """Pad the boxes and their labels, and leave the images as they are."""
-    # A dict of inputs is flattened by sorted key, so "bounding_boxes" comes before "images".
+    # A dict of inputs is flattened by sorted key, so the two tensors of "bounding_boxes", which
+    # are the boxes and their labels, come before "images".
     is_only_images = len(inputs) <= 1
     count = 0 if is_only_images else 2
     most = layer.settings["max_number"]
@@ -475,16 +477,18 @@ def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     elif width is None:
         name = "max_tokens" if settings.get("pad_to_max_tokens") else "vocabulary_size"
         width = settings.get(name)
+    # A stored width of 0 counts as unknown.
+    width = width or None
     if mode != "one_hot":
-        # Keras takes a vector for one example and gives no batch axis, which is not covered.
-        return (*shape[:-1], width or None) if len(shape) > 1 else None
+        # Keras reads a vector as one example, so the batch axis is lost. That is left unknown.
+        return (*shape[:-1], width) if len(shape) > 1 else None
     # An unknown last size may be 1, so even the rank of the result is unknown.
     if len(shape) > 1 and shape[-1] is None:
         return None
     # A last axis of one is taken for a column of single values, and is replaced.
     if len(shape) > 1 and shape[-1] == 1:
-        return (*shape[:-1], width or None)
-    return (*shape, width or None)
+        return (*shape[:-1], width)
+    return (*shape, width)
 
 
 @_rule("Lambda")
