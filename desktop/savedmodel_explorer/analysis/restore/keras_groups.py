@@ -59,7 +59,8 @@ def _inner_paths(layer: Layer) -> Iterator[str]:
     else:
         seen: Counter[str] = Counter()
         for inner in layer.layers:
-            # An op layer has no group that can be named, and takes no number from another class.
+            # Keras does not count an op such as keras.ops.add among the layers of the class Add.
+            # An op has no weights, so its own path is never used.
             base = "" if inner.is_op else group_name(inner.class_name)
             yield f"layers/{base}_{seen[base]}" if seen[base] else f"layers/{base}"
             seen[base] += 1

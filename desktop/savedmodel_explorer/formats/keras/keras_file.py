@@ -47,6 +47,7 @@ class KerasFile:
     has_backslashes: bool = False
     """Whether the path of any HDF5 group was stored with a backslash."""
     problem: ExplorerError | None = None
+    """The error that stopped the reading after a part of the model had been read."""
     publisher: Publisher | None = None
     card: dict[str, Any] = field(default_factory=dict)
     """A pretrained model's description: transformers' config.json, or a preset's task.json."""

@@ -33,6 +33,7 @@ class OpsPanel(Listing):
             *(signature.key for signature in self.document.public_signatures),
             None,
         ]
+        """The signature for each item of the picker, where None is the whole model."""
         self.scope = picker("Whose ops to count", self._count_ops, 18)
         self._total = Label(tone=Tone.MUTED)
         titles = ["Whole model" if key is None else printable(key) for key in self._signature_keys]

@@ -44,6 +44,7 @@ class TreePanel(Panel):
         """For each ref, the position at each level on the way down to its row."""
         self._by_node: dict[int, Entry] = {}
         self._is_revealing = False
+        """Whether the current row is being moved to follow the selection, not to change it."""
         self.stored: ObjectsPanel | None = None
         """The tree of stored objects, which is imported and built when it is first shown."""
         self.layers = OutlineView(

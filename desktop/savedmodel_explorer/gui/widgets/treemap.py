@@ -107,8 +107,9 @@ class Treemap(QWidget):
         line_height = self.fontMetrics().height()
         layer_numbers: dict[tuple[SizeClass, str], int] = {}
         for area, part in self.tiles():
-            # The parts of one layer share a hue, near to that of their class.
+            # `function_title` shortens a traced function's name, and leaves other names alone.
             layer, _, own = function_title(part.name).rpartition("/")
+            # The parts of one layer share a hue, near to that of their class.
             colour = QColor(_COLOURS[part.size_class])
             layer_number = layer_numbers.setdefault((part.size_class, layer), len(layer_numbers))
             if layer:

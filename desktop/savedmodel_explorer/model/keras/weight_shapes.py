@@ -63,6 +63,7 @@ def _recurrent(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
     if layer.kind.startswith("Conv"):
         window = per_axis(layer, "kernel_size")
         units = settings["filters"]
+        # A frame is the input without its time axis.
         frame = shapes.replaced(shape, _TIME_AXIS) if shape else shape
         width = as_image(layer, frame).channels
     else:
@@ -199,6 +200,7 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
     needed = needed_weights(layer, inputs, output) or {}
     kernels = {name: product(sizes) for name, sizes in needed.items() if name.endswith("kernel")}
     per_position = shapes.total(kernels.values())
+    # A kernel is applied at each position between the batch axis and the features.
     positions = product(shape[1:-1]) if shape else None
     if layer.settings.get("time_major"):
         positions = shape[0] if shape else None

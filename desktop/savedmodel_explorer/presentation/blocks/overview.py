@@ -53,7 +53,10 @@ class NetworkPart(NamedTuple):
 
     sentence: str
     notes: dict[str, dict[tuple[str, str], str]]
-    """By signature, notes on what is done to each input, and what each output is."""
+    """Notes on what is done to each input, and what each output is.
+
+    They are keyed by signature, and then by ("input" or "output", the port's key).
+    """
     ends: list[Block]
     """The table of inputs and outputs, for a model without signatures."""
     layers: list[Block]
