@@ -30,8 +30,9 @@ _ONLY_CHANNELS_LAST = re.compile(
 _KERAS_2_CHANNELS_LAST = re.compile(
     r"(Max|Average)Pooling2D|(Separable)?Conv[123]D|Conv[13]DTranspose|DepthwiseConv1D"
 )
+"""The Keras 2 layers that hand channels-first data to those ops."""
 _KERAS_3_CHANNELS_LAST = re.compile(r"Conv[123]DTranspose")
-"""The layers that hand channels-first data to those ops. The others transpose it, or use XLA."""
+"""The same for Keras 3. In both, the other layers transpose the data, or use XLA."""
 
 
 def pinned(context: Context) -> Iterator[Finding]:

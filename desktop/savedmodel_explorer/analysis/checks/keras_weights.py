@@ -47,10 +47,11 @@ def _may_store_otherwise(layer: Layer) -> bool:
     return is_quantized or is_ternary or any(map(layer.settings.get, _OTHER_STORAGE))
 
 
-def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
+def _why_unchecked(layer: Layer, is_placed: bool, is_stored_elsewhere: bool) -> str:
     """Say why a layer's weights cannot be compared with its configuration, or return "".
 
-    `is_placed` says that it is certain which stored weights are this layer's.
+    `is_placed` says that it is certain which stored weights are this layer's. `is_stored_elsewhere`
+    says that it needs weights and has none, while another layer of its name has some.
     """
     stored, needed = layer.own_weights, layer.needed_weights
     if needed is None:
@@ -59,7 +60,7 @@ def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
         return "a layer of this class usually has none"
     if stored and len(stored) != len(needed) and _may_store_otherwise(layer):
         return "they are quantized or adapted, and then stored in other forms"
-    if is_shared and not stored:
+    if is_stored_elsewhere:
         return "a shared layer's weights are stored under its first use"
     if not is_placed and any(_find_misfits(layer, ())):
         return "only code says in which order the file stores them"
@@ -127,9 +128,10 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     names_with_weights = {layer.name for _, layer in layers if layer.own_weights}
     unchecked: dict[str, list[str]] = {}
     for path, layer in layers:
-        # This counts only for a layer without stored weights, whose namesake then holds them.
-        is_shared = layer.name in names_with_weights and bool(layer.needed_weights)
-        if why := _why_unchecked(layer, is_placed=layer not in doubtful, is_shared=is_shared):
+        is_placed = layer not in doubtful
+        lacks_weights = bool(layer.needed_weights) and not layer.own_weights
+        is_stored_elsewhere = lacks_weights and layer.name in names_with_weights
+        if why := _why_unchecked(layer, is_placed, is_stored_elsewhere):
             unchecked.setdefault(why, []).append("/".join(path))
         elif layer.needed_weights is not None:
             misfits += _find_misfits(layer, path)

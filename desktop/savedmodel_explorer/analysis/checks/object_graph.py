@@ -13,19 +13,18 @@ from savedmodel_explorer.model.refs import FunctionRef, ObjectRef
 from savedmodel_explorer.model.signatures import trace_names
 
 
-def _suspect_references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
-    """Yield the holder, role and node id of each reference that may dangle.
-
-    These are the children that are out of range, and both ends of every slot.
-    """
+def _dangling_references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
+    """Yield the holder, role and node id of each child or end of a slot that is out of range."""
     count = len(graph)
     for node, edges in enumerate(jobs.each(graph.edges)):
         for name, child in edges:
             if not 0 <= child < count:
                 yield node, f"child {name}", child
     for slot in graph.slots:
-        yield slot.optimizer, f"slot {slot.name}", slot.node
-        yield slot.optimizer, f"the variable of slot {slot.name}", slot.variable
+        if not graph.has(slot.node):
+            yield slot.optimizer, f"slot {slot.name}", slot.node
+        if not graph.has(slot.variable):
+            yield slot.optimizer, f"the variable of slot {slot.name}", slot.variable
 
 
 def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Evidence]:
@@ -61,8 +60,7 @@ def node_ids(context: Context) -> Iterator[Finding]:
     graph, checkpoint = document.objects, document.checkpoint_objects
     dangling = [
         _make_node_evidence(document, node, f"{role} is node {target}")
-        for node, role, target in _suspect_references(graph)
-        if not graph.has(target)
+        for node, role, target in _dangling_references(graph)
     ]
     if saved := document.saved_objects:
         dangling += _dangling_in_saved(context, saved)
@@ -70,8 +68,7 @@ def node_ids(context: Context) -> Iterator[Finding]:
         if checkpoint:
             dangling += [
                 Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
-                for node, role, target in _suspect_references(checkpoint)
-                if not checkpoint.has(target)
+                for node, role, target in _dangling_references(checkpoint)
             ]
     if dangling:
         yield Finding(Code.DANGLING_NODE_ID, f"{dangling[0].text}, which does not exist.", dangling)

@@ -56,6 +56,7 @@ def _lacks_batch_axis(wanted: Sequence[int | None], given: Sequence[int | None])
     """Say whether an array is one example, either whole or as predict() has cut it up."""
     if _fits(wanted[1:], given):
         return True
+    # predict() takes the example's first axis for the batch, so only the later axes must agree.
     is_cut = bool(given) and given[0] == _PREDICT_BATCH
     return is_cut and _fits((_PREDICT_BATCH, *wanted[2:]), given)
 

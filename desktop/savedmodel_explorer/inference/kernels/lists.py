@@ -49,7 +49,7 @@ def _stacked(items: list[Any], shapes: list[Shape], dtype: str) -> Value:
 class _Storage:
     items: list[Any]
     written_in: dict[int, int] = field(default_factory=dict)
-    """The version that set each item, for the items that were set later."""
+    """The version that set each item, by index. Items that version 0 already had are left out."""
 
 
 @dataclass(frozen=True)

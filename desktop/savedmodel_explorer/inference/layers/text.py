@@ -84,7 +84,8 @@ def _look_up_tokens(
     if mode != "tf_idf":
         # A lookup's counts are integers in Keras 3, and floats in Keras 2.
         return encoded.astype(np.int64) if run.is_keras_3 else encoded
-    # Adapted IDF weights are all that the layer stores as weights, though perhaps twice over.
+    # Adapted IDF weights are the layer's only stored weights. A TextVectorization may hold two
+    # equal copies, its own and its inner lookup's, so either will do.
     weights = np.ravel(run.weights()[-1] if idf_weights is None else idf_weights).astype(np.float32)
     # Weights that were given have none for the unknown slots, which get the average.
     missing = max(0, len(texts) - len(weights))
