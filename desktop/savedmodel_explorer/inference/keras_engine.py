@@ -171,6 +171,7 @@ class KerasEngine:
         self, layer: Layer, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
     ) -> Value:
         function, keeps_mask = LAYERS[config.kind]
+        # Only floats are cast to this type, so a layer of integers or text gets the default one.
         dtype = dtypes.numpy_dtype(config.dtype if "float" in config.dtype else "float32")
         is_half = dtype.itemsize == 2
         working_dtype = np.float32 if is_half else dtype

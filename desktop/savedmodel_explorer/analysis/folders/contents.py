@@ -33,7 +33,7 @@ def contents_of(where: Location, tags: Tags, list_ops: bool) -> Contents | Repos
     """Describe the versions of a repository, or else the one model at a location."""
     if where.kind != ModelKind.REPOSITORY:
         return model_contents(where, tags, list_ops)
-    # The members include other models in the folder, which belong to no served model.
+    # `member.model` names the served model, and is empty for any other model in the folder.
     versions = [member for member in members.members_of(where) if member.model]
     problems = [error for member in versions for error in members.identify(member)]
     return RepositoryContents(where, versions, problems)

@@ -67,6 +67,7 @@ def _group_by_name(paths: dict[str, list[str]], depth: int = 0) -> list[Scope]:
             joined = "/".join(dict.fromkeys([title, *parts[0].title.split("/")]))
             scopes.append(Scope(joined, list(members), parts[0].parts))
         else:
+            # A scope that holds only one op is drawn as that op, under the scope's name.
             scopes.append(Scope(title, list(members), parts if len(members) > 1 else []))
     return scopes
 

@@ -69,7 +69,7 @@ def _chosen_flow(document: Document, key: str | None) -> Flow:
     if key and key not in document.signatures:
         raise RefusedEdit(f"the signature {key} is to be kept, and also renamed or dropped")
     flow = document.flows.of_signature(key) if key and document.flows else main_flow(document)
-    # The main flow of such a model is that of its __call__, which is no signature to keep.
+    # A SavedModel without signatures may still have a main flow, such as that of its __call__.
     lacks_signature = document.is_saved_model and not document.public_signatures
     if flow is None or not flow.outputs or lacks_signature:
         raise RefusedEdit("it has no signature, and no outputs that can be told from its graph")
@@ -106,9 +106,9 @@ def _correspondence(
 def rebuild(draft: Draft) -> str | None:
     """Build the new graph, if any edit asked for one, and say what it holds."""
     plan = draft.plan
-    is_bare = not draft.document.is_saved_model
+    is_bare_graph = not draft.document.is_saved_model
     # A graph that is no SavedModel is written as one frozen file, whatever the edit to it.
-    is_changed_bare_graph = is_bare and draft.changed_model is not None
+    is_changed_bare_graph = is_bare_graph and draft.changed_model is not None
     if not (plan.freezes or plan.signature or plan.layer or is_changed_bare_graph):
         return None
     document = draft.edited_document()
@@ -118,7 +118,7 @@ def rebuild(draft: Draft) -> str | None:
         flow, layer = _cut(document, flow, plan.layer)
     ports = Ports(document, flow, wanted={})
     flat = FlatGraph(document, flow, ports.inputs)
-    is_file = plan.freezes or is_bare
+    is_file = plan.freezes or is_bare_graph
     draft.calls = [_correspondence(draft, flat, layer, is_file)]
     if is_file:
         count = freeze(flat)

@@ -45,7 +45,7 @@ _MOST_PAGES = 2**30
 
 
 def _read_first_tile(grid: Grid) -> tuple[Tiles, Statistics | None]:
-    """Read the grid's first tile, and the statistics too if the tensor is small."""
+    """Read the grid's first block of cells, and the statistics too if the tensor is small."""
     grid.tensor.require_readable()
     # Computing the statistics reads every value, which verifies the checksum.
     small = max(grid.tensor.nbytes, grid.tensor.size) <= _VERIFIED_BEFORE_SHOWN
@@ -62,7 +62,8 @@ def _attribute_name(key: str) -> str:
 class ValuesView(QWidget):
     """A tensor's statistics above its grid, heatmap, histogram, tiles or history.
 
-    `documents` are those whose folders an export must stay out of.
+    `documents` holds the model that the tensors come from, or the two whose difference they are.
+    An export must stay out of their folders.
     """
 
     def __init__(self, tasks: Tasks, documents: Sequence[Document]) -> None:

@@ -133,7 +133,10 @@ class Types:
         return types, current
 
     def inside(self, step: Step, function: str) -> "Types | None":
-        """Return the types within a function that a step runs, or None if calls nest too deep."""
+        """Return the types within a function that a step runs.
+
+        A function that is unknown, recursive or nested too deep has None.
+        """
         inputs = [self.inferred(tensor) for tensor in self._inliner.link(step).inputs]
         return self._get_function_types(step, function, self._argument_types(step, inputs))
 
@@ -335,7 +338,7 @@ def _apply_given_types(step: Step, given: dict[int, TensorType]) -> list[TensorT
     # An unknown op declares nothing, and is taken to have one output.
     declared = step.op.frame.body.output_dtypes(step.op.position) or [""]
     outputs = [given.get(index, UNKNOWN) for index in range(len(declared))]
-    # An argument keeps the dtype of the caller's tensor, where that is known.
+    # The caller's dtype wins, since an argument that an attribute types is declared as "invalid".
     if step.kind == ARGUMENT and outputs[0].dtype:
         return outputs
     return [known._replace(dtype=dtype) for known, dtype in zip(outputs, declared, strict=True)]
