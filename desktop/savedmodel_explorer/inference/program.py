@@ -115,6 +115,7 @@ class Program:
         self._has_routing = any(step.kind in ROUTING_OPS for step in steps)
         computed = [step for step in steps if step not in self._fed_steps]
         self._read_counts = Counter(source for step in computed for source, _ in step.inputs)
+        # Each result counts as one more read, which keeps it from being freed.
         self._read_counts.update(step for step, _ in results)
         self.length = len(self._top.members)
         """The number of steps for a progress bar, with each TensorFlow 1 loop counted as one."""
@@ -144,7 +145,7 @@ class Program:
                 values[member] = outputs_now = self._run_step(member, values, state)
                 if watch and outputs_now is not None:
                     watch(member, outputs_now)
-                # A value is freed after its last use. Its step stays marked as alive.
+                # A value is freed after its last use. A live step gets (); a dead one keeps None.
                 for source, _ in member.inputs:
                     reads_left[source] -= 1
                     if not reads_left[source] and values.get(source):

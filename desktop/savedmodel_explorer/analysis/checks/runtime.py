@@ -62,6 +62,7 @@ def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
         context.report.notes.append(f"For {version}, the table of Keras {above.name} was used.")
     if unsure := sorted(possible.keys() - certain.keys()):
         context.report.notes.append(f"Keras {below.name} would refuse it: {listed(unsure)}.")
+    predates_every_table = above == keras_releases()[0] and wanted != tabled
     if certain:
         evidence = [
             Evidence(text, LayerRef(objection.layer) if objection.layer else None)
@@ -78,7 +79,7 @@ def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
             fix = f"The file is older than that runtime. Load it with Keras {written_by}"
             fix += " or with tf-keras." if major == 2 else "."
         yield Finding(Code.RUNTIME_TOO_OLD, message, evidence, fix)
-    elif above == keras_releases()[0] and wanted != tabled:
+    elif predates_every_table:
         message = f"The oldest table, that of Keras {above.name}, has all that the model uses. "
         message += f"Whether {version} does is unknown."
         yield Finding(Code.NOT_CHECKED, message, fix=f"Load the model in {version} to see.")

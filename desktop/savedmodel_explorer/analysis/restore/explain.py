@@ -64,7 +64,8 @@ class _Side:
     def is_harmless(self, node: int) -> bool:
         """Say whether an object is only training state.
 
-        An object without a role counts as such, but a table never does.
+        Only variables and the holders of stored tensors have a role. Any other object counts as
+        training state, but a table never does.
         """
         return not self.is_table(node) and self._roles.get(node, Role.STATE) in _TRAINING
 
@@ -219,8 +220,10 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
         # one. No saver restores it, so it is not reported as left without a value.
         elif live.graph.stored or keys or not live.document.tensors:
             outcome.initial.append(_make_pair(saved, None, live, other))
-    stored = dict.fromkeys(by_key.values())
-    outcome.unused = [_make_pair(saved, node, live, None) for node in stored if node not in used]
+    saved_nodes = dict.fromkeys(by_key.values())  # One object may have several keys.
+    outcome.unused = [
+        _make_pair(saved, node, live, None) for node in saved_nodes if node not in used
+    ]
     outcome.assertions = dict.fromkeys(ASSERTIONS, not outcome.initial)
     # A program of objects passes over a key that it does not find, but a Saver raises.
     if outcome.initial and not live.graph.stored:

@@ -58,7 +58,7 @@ class RequestPanel(Panel):
         self.signature = picker(
             "Signature",
             lambda position: session.select(SignatureRef(self._keys[position]), panel="Request"),
-            20,
+            width=20,
         )
         self.signature.addItems([printable(key) for key in self._keys])
         self.formats = TabBar(drawBase=False, expanding=False)

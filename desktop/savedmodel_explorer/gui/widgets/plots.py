@@ -106,6 +106,7 @@ class Plot(QWidget):
             self._plot.getAxis(side).length = None
         self._plot.setAspectLocked(False)
         self._plot.getAxis("bottom").whole_numbers = heatmap
+        # "count" is the title that `show_histogram` gives to an axis that is not logarithmic.
         self._plot.getAxis("left").whole_numbers = heatmap or up == "count"
         self._plot.getAxis("bottom").setTicks(None)
         self._plot.setLabels(bottom=across, left=up)

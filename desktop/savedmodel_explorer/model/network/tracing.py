@@ -108,6 +108,7 @@ class Tracer:
         # A run is listed after those that it makes. Going backwards therefore meets all the callers
         # of a run first, and its count in `times` is final when it is reached.
         for run in reversed(self._runs):
+            # A run is left without a caller if the run that made it raised, and so was not listed.
             if run not in times:
                 continue
             cost = shapes.product([times[run], run.cost])
