@@ -43,7 +43,7 @@ def _folder_around(path: Path) -> Location | None:
     # A folder with no publisher counts if it holds what a .keras archive does.
     has_weights = any(name.startswith("model.weights.") for name in names)
     if publisher or (has_weights and _kind_of(folder / CONFIG) == FileKind.ARCHITECTURE):
-        return Location(ModelKind.KERAS, folder, folder / CONFIG)
+        return Location(ModelKind.KERAS, folder, file=folder / CONFIG)
     return None
 
 
@@ -65,7 +65,7 @@ def keras_model(path: Path, kind: FileKind) -> Location | None:
     if whole := _folder_around(path):
         return whole
     if kind == FileKind.ARCHITECTURE:
-        return Location(ModelKind.KERAS, path, _weights_beside(path))
+        return Location(ModelKind.KERAS, path, file=_weights_beside(path))
     if shard := _SHARD.fullmatch(path.name):
         shard_map = path.with_name(f"{shard[1]}.weights.json")
         if _kind_of(shard_map) == FileKind.SHARD_MAP:

@@ -83,6 +83,7 @@ def _objections(
     if converter == Converter.ONNX:
         if is_gelu:
             yield "Erfc", op_rules.EXACT_GELU
+        # Keras wraps a grouped convolution in a call that XLA must compile.
         if kind.startswith("Conv") and isinstance(groups, int) and groups > 1:
             yield "PartitionedCall", op_rules.COMPILED_CALL
         return

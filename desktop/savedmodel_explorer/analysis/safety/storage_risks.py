@@ -22,8 +22,9 @@ _CODE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".py", ".pyc", ".
 def _hdf5_risks(file: KerasFile) -> Iterator[Risk]:
     """Yield a risk for each group or weight that HDF5 links to or keeps in another file."""
     stored = (tensor for tensor in file.tensors if isinstance(tensor, Hdf5Tensor))
-    outside = {tensor.key: tensor.facts.outside for tensor in stored if tensor.facts.refusal}
-    for key, path in (file.links | outside).items():
+    unread = {tensor.key: tensor.facts.outside for tensor in stored if tensor.facts.refusal}
+    # Both map a key to the other file that it leads to, or to "" if it names none.
+    for key, path in (file.links | unread).items():
         if path:
             message = f"HDF5 takes it from another file, {shorten(path)}."
             yield Risk(RiskKind.READS_FILE, When.LOAD, key, message, path, refused_by=(KERAS_3,))

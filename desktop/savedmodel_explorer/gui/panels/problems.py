@@ -86,12 +86,11 @@ class ProblemsPanel(QWidget):
         self.converter.addItems(
             ["No conversion", *(f"Converts to {title}?" for title in TITLES.values())]
         )
-        report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
-        target: list[QWidget] = []
+        export = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
+        pickers: list[QWidget] = []
         if not session.document.holds_only_values:
-            target = [Label("Must load in", Tone.MUTED), self.runtime, self.converter]
+            pickers = [Label("Must load in", Tone.MUTED), self.runtime, self.converter]
         close = basics.tool_button("Close the problems", self.toggle, "close")
-        self._tools = basics.boxed(row(*target, report))
         self.view = OutlineView("Problems", ("Finding", "Severity"), muted=[1])
         self.view.setHeaderHidden(True)
         self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
@@ -101,7 +100,7 @@ class ProblemsPanel(QWidget):
         self.details.followed.connect(session.followed)
         self._body = basics.split(self.view, self.details, 0.3)
         title = heading(" Problems", scale=1)  # The space keeps the word off the panel's edge.
-        bar = row(title, self._state, STRETCH, self._tools, close, margin=2)
+        bar = row(title, self._state, STRETCH, row(*pickers, export), close, margin=2)
         self.setLayout(column(bar, self._body, grow=self._body, spacing=0))
         self.set_open(False)
         session.learned.connect(self._refresh)
@@ -130,7 +129,7 @@ class ProblemsPanel(QWidget):
         runtime = None if text.strip() in ("", _NO_RUNTIME) else text.strip()
         try:
             if runtime:
-                op_table.releases_around(runtime)  # This raises if the text names no release.
+                op_table.releases_around(runtime)  # This raises unless it is a version number.
         except ExplorerError as error:
             self._session.complain(error)
             return

@@ -75,7 +75,7 @@ def _multi_head(
     if attention_axes is None:
         attended_axes = inner_axes
     else:
-        attended_axes = sorted(axis % query.ndim for axis in per_axis(attention_axes, 1))
+        attended_axes = sorted(axis % query.ndim for axis in per_axis(attention_axes, rank=1))
     # The axes that are not attended move to the front, and join the batch.
     other_axes = [axis for axis in inner_axes if axis not in attended_axes]
     front_axes = list(range(1, len(other_axes) + 1))

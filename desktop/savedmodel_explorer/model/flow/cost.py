@@ -152,6 +152,7 @@ class _CostCounter:
             counter = past_copies(step.inputs[0]).step
             if step.kind != "Less" or counter not in test.arguments:
                 return None
+            # Arguments are a function's first ops, so this also indexes its inputs and results.
             position = counter.op.position
             advance = past_copies(body.results[position]).step
             if advance.kind not in ("Add", "AddV2"):

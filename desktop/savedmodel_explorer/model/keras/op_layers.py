@@ -113,7 +113,7 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
     # The oldest op layers keep their axes among unnamed constants.
     if shape is None or "node_def" in given:
         return None
-    # The rules below take the first tensor for the first argument.
+    # The rules below need a tensor as the first argument, and "0" means that it is a constant.
     if "0" in arguments:
         return None
     parts = [*inputs, *map(_constant_shape, as_list(arguments.get(LISTED_CONSTANTS)))]

@@ -1,6 +1,7 @@
 """Rules that cover TensorArrays and lists of tensors, which loops read and fill.
 
 The type of a handle or a list says what each element is, and a list's one value is its length.
+An output whose dtype is left as "" takes the one that its op declares.
 """
 
 from savedmodel_explorer.base.text import Shape
