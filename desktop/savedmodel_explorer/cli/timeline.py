@@ -11,7 +11,7 @@ from savedmodel_explorer.presentation.blocks.timeline import timeline_blocks
 
 def configure(parser: ArgumentParser) -> None:
     """Add the arguments of the `timeline` command."""
-    common.add_model(parser, "has no effect, since only the weights are read")
+    common.add_model(parser, tags_meaning="has no effect, since only the weights are read")
 
 
 def run(options: Namespace) -> int:

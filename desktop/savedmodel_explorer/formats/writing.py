@@ -10,7 +10,10 @@ from typing import BinaryIO
 from savedmodel_explorer.errors import ExplorerError
 
 _LONGEST_STEM = 50
-"""A temporary name takes this much of the target's, to fit 255 bytes in any script."""
+"""The characters of the target's name that a temporary name keeps.
+
+Even at 4 bytes for each character, the temporary name fits the 255 bytes of a file name.
+"""
 
 
 def write_error(path: Path, error: OSError) -> ExplorerError:

@@ -170,6 +170,7 @@ class Dataflow:
         for name, old_term, new_term in outputs:
             self._report(name, old_term, new_term)
         for before, after in used:
+            # Both sides share one pool of terms, so a Merge that did not change is the same key.
             for merge, old_term in before.loops.items():
                 if merge in after.loops:
                     self._report("a loop", old_term, after.loops[merge], only_if_new=True)
@@ -181,6 +182,7 @@ class Dataflow:
         """
         document = self._old.document
         graph, tree = document.objects, document.tree
+        # The orphans are left out, since they are bookkeeping, whose changes are not reported.
         reached = set(tree.order[: tree.reached_by_edges])
         has_model_call = (
             graph.child(ROOT, "__call__") is not None and graph.config(ROOT) is not None

@@ -46,7 +46,11 @@ def _preset_code(document: Document) -> str:
 
 
 def pretrained_loaders(document: Document, failure: Loading | None) -> dict[LoaderName, Loading]:
-    """Say what the two generations of Keras make of the folder. Neither's plain call takes it."""
+    """Say what the two generations of Keras make of the folder. Neither's plain call takes it.
+
+    The generation that the folder's library needs gets that library's code. It gets `failure`
+    instead if a check found that the files do not load, or could not read them.
+    """
     if document.publisher == Publisher.TRANSFORMERS:
         why = "a Hugging Face folder is loaded by transformers, which needs tf-keras"
         own = Loading(False, why, ("transformers",), _transformers_code(document))

@@ -141,6 +141,7 @@ def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
 
 def _saved_model_risks(document: Document) -> Iterator[tuple[int, Risk]]:
     """Yield each risk in an export's Keras metadata, after the node whose record has it."""
+    # An asset has no path if its name leads out of the model, and reading it stays a risk.
     assets = {asset.filename for asset in document.assets if asset.path}
     for node, text in _saved_configs(document):
         ref = ObjectRef(node) if document.objects.has(node) else None

@@ -85,7 +85,7 @@ class ObjectsPanel(Panel):
         return children
 
     def _show_new_answers(self) -> None:
-        # Only the text of a row is cached, and marks do not change that.
+        # Marks need no `forget_cells`, since the model caches only the text of a row.
         self.model.marks = self.session.marks
         if self.model.bytes_below is not self.session.bytes_below:
             self.model.bytes_below = self.session.bytes_below
@@ -127,12 +127,12 @@ class ObjectsPanel(Panel):
         document = self.document
         slot = (self, "reveal")
         self.session.tasks.drop(slot)
-        # The node of a layer or a tensor can be slow to find, so other refs go to a thread.
         if isinstance(ref, ObjectRef):
             self._reveal(resolving.node_of(document, ref))
         elif isinstance(ref, SignatureRef):
             self._reveal(relations.signature_node(document, ref.key))
         else:
+            # The node of a layer or a tensor can be slow to find, so a thread looks for it.
             find = partial(resolving.node_of, document, ref)
             self.session.tasks.start(slot, find, self._reveal, self.session.complain, quiet=True)
 

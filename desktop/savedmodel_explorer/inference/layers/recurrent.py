@@ -322,6 +322,7 @@ def _bidirectional(
     *,
     layer: Any,
     backward_layer: Any = None,
+    # Keras always stores this setting, so its own default of "concat" is not needed here.
     merge_mode: Literal["concat", "sum", "mul", "ave", None] = None,
 ) -> Value:
     if isinstance(x, list):
