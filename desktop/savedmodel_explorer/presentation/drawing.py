@@ -160,6 +160,7 @@ def _draw_flag(placed: PlacedBox, flag: tuple[str, str], style: Style) -> Iterat
     left = placed.x + placed.width - width + _FLAG_OVERHANG
     top = placed.y - _FLAG_RISE
     pill = (left, top, width, _FLAG_HEIGHT)
+    # The text may run into the right padding before it is cut, as its width is only an estimate.
     text_area = (left + _FLAG_PADDING, top, width - _FLAG_PADDING, _FLAG_HEIGHT)
     yield Rectangle(pill, style.colours[colour_name], radius=_FLAG_HEIGHT // 2)
     yield Text(text_area, words, style.background)
@@ -207,7 +208,9 @@ def _draw_arrow_label(placed: PlacedArrow, style: Style) -> Iterator[Command]:
         return
     x, y, room, height = placed.label_box
     text = placed.arrow.label
-    if not placed.sideways:  # A backdrop keeps the label legible where other arrows cross it.
+    # A backdrop keeps the label legible where other arrows cross it. A sideways picture goes
+    # without, and its layout widens the gap between boxes for the label.
+    if not placed.sideways:
         # The estimate of a text's width is generous, so the backdrop takes a little less.
         width = min(room, 0.9 * text_width(text, SMALL_PIXELS))
         yield Rectangle((x, y + 2, width, height - 4), style.background, opacity=0.85)

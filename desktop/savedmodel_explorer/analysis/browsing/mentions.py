@@ -64,8 +64,9 @@ def _longest_known_ending(word: str, names: Container[str]) -> str:
 
     The last part alone counts only if it is the whole word.
     """
-    without_full_stop = producer(word).rstrip(".")
-    parts = without_full_stop.split("/")[-_MOST_SCOPES:]
+    # The word may end in an output's number, or in the full stop of its sentence.
+    name = producer(word).rstrip(".")
+    parts = name.split("/")[-_MOST_SCOPES:]
     for start in range(max(1, len(parts) - 1)):
         ending = "/".join(parts[start:])
         if ending in names:

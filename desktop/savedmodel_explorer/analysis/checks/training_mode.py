@@ -176,6 +176,7 @@ class _TrainingJudge:
 
     def _callers(self, step: Step) -> list[Step]:
         """List the steps that run the function, such as a branch, into which a step is inlined."""
+        # An inlined op lies in its callee's body, so the outermost call tells the function.
         outermost = step.op.calls[0] if step.op.frame.caller else step.op
         return self._flow.callers.get(outermost.frame.body.function, [])
 

@@ -166,6 +166,7 @@ def objection_to(converter: Converter, flow: Flow, step: Step) -> Objection | No
     kind = step.kind
     if converter == Converter.ONNX and kind in CALL_OPS and step.attribute("_XlaMustCompile"):
         return COMPILED_CALL
+    # A lookup table is judged by the op that looks a key up, and not by the one that makes it.
     if kind in _PLUMBING or flow.inliner.view.is_plain_call(kind) or TABLE_OPS.fullmatch(kind):
         return None
     if op_table.is_custom(kind):

@@ -111,6 +111,7 @@ def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
             if old_piece.dtype != object:
                 before, after = _widened(old_piece), _widened(new_piece)
                 is_integer = old_piece.dtype.kind in "iu"
+                # Integers need the exact subtraction. The others reuse the widened copies.
                 gap = _subtract(old_piece, new_piece) if is_integer else after - before
                 if not np.isfinite(gap).all():
                     finite = np.isfinite(before) & np.isfinite(after)

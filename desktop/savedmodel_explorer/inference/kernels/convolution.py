@@ -225,9 +225,9 @@ def _lstm_cell(
     memory: Value,
     output: Value,
     weights: Value,
-    to_input: Value,
-    to_forget: Value,
-    to_output: Value,
+    input_peephole: Value,
+    forget_peephole: Value,
+    output_peephole: Value,
     bias: Value,
     *,
     forget_bias: float,
@@ -237,8 +237,8 @@ def _lstm_cell(
     gates = np.concatenate([x, output], 1) @ weights + bias
     input_gate, candidate, forget_gate, output_gate = np.split(gates, 4, 1)
     if use_peephole:
-        input_gate = input_gate + memory * to_input
-        forget_gate = forget_gate + memory * to_forget
+        input_gate = input_gate + memory * input_peephole
+        forget_gate = forget_gate + memory * forget_peephole
     input_gate = sigmoid(input_gate)
     candidate = np.tanh(candidate)
     forget_gate = sigmoid(forget_gate + forget_bias)
@@ -246,7 +246,7 @@ def _lstm_cell(
     if cell_clip > 0:
         memory = np.clip(memory, -cell_clip, cell_clip)
     if use_peephole:
-        output_gate = output_gate + memory * to_output
+        output_gate = output_gate + memory * output_peephole
     output_gate = sigmoid(output_gate)
     squashed_memory = np.tanh(memory)
     output = squashed_memory * output_gate

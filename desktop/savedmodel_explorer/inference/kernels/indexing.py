@@ -221,7 +221,7 @@ def _difference(x: Value, unwanted: Value) -> Value:
 def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
     """Return the largest values along the last axis, and their indices.
 
-    Of equal values, the earlier comes first.
+    Of equal values, the earlier comes first. `sorted` is ignored, since False allows any order.
     """
     require(0 <= count <= x.shape[-1], f"it wants {count} of {x.shape[-1]} values")
     # NumPy sorts only upwards. Reversing before and after keeps equal values in their order.

@@ -188,7 +188,8 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
     argument = _with_bare_constants(node)
     items = [] if as_source(argument) else as_list(argument)
     constants = [item for item in items if not sources_in(item)]
-    if 0 < len(constants) < len(items):
+    mixes_constants_and_tensors = 0 < len(constants) < len(items)
+    if mixes_constants_and_tensors:
         return {"0": argument, LISTED_CONSTANTS: constants} | keywords
     return {"0": argument} | keywords
 

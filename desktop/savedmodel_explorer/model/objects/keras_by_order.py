@@ -216,7 +216,8 @@ class _Placer:
             below = (other for other in named if tree.paths[other].startswith(tree.paths[node]))
             # The layer's own scope is dropped. Once other scopes have followed it, the same name
             # is that of an inner layer.
-            if scope in own_scopes and node == layer and not (has_passed_own and rest):
+            names_inner_layer = has_passed_own and bool(rest)
+            if scope in own_scopes and node == layer and not names_inner_layer:
                 rest = []
                 has_passed_own = True
             elif (other := next(below, None)) is not None:
