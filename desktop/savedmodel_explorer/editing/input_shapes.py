@@ -109,12 +109,13 @@ def _set_in_function(meta: "messages.MetaGraphDef", signature: str, key: str, sh
         trace = objects.concrete_functions[bare.concrete_function_name]
         stored = trace.canonicalized_input_signature
         # The stored signature is a pair of the positional arguments and the keywords.
-        keywords = [part.dict_value.fields for part in stored.tuple_value.values[1:]]
-        if not keywords or key not in keywords[0] or key not in bare.argument_keywords:
+        pair = stored.tuple_value.values
+        keywords = pair[1].dict_value.fields if len(pair) > 1 else None
+        if keywords is None or key not in keywords or key not in bare.argument_keywords:
             raise RefusedEdit(
                 f"the signature {signature} does not take its inputs as plain keywords"
             )
-        set_shape(keywords[0][key].tensor_spec_value.shape, shape)
+        set_shape(keywords[key].tensor_spec_value.shape, shape)
         position = list(bare.argument_keywords).index(key)
         for function in edited_functions(meta.graph_def):
             if function.signature.name == bare.concrete_function_name:

@@ -8,6 +8,7 @@ from pathlib import Path
 from savedmodel_explorer.base import scratch
 from savedmodel_explorer.base.jobs import ENDING_SIGNALS
 from savedmodel_explorer.base.text import printable
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
@@ -38,7 +39,6 @@ def _save_screenshot(window: MainWindow, file: Path) -> int:
 
     The status is 2 if the file is refused or not written, and 1 if the tab shows a failure.
     """
-    from savedmodel_explorer.errors import ExplorerError
     from savedmodel_explorer.locating import guard
 
     try:

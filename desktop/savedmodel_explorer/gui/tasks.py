@@ -148,7 +148,7 @@ class Tasks:
             if self._running.get(slot) is not task:
                 return
             del self._running[slot]
-            ask_workers_to_pause()
+            ask_workers_to_pause()  # The window is about to present the answer.
             if task.error is None:
                 done(task.answer)
             else:

@@ -73,7 +73,7 @@ def tooltip(text: str) -> str:
         return ""
     lines = join(shorten(text, _LONGEST_TOOLTIP).split("\n"), Html("<br>"))
     wrapping = "pre" if len(text) < _WRAP_TOOLTIP_FROM else "pre-wrap"
-    return str(tag("p", lines, style=f"white-space: {wrapping}"))
+    return tag("p", lines, style=f"white-space: {wrapping}")
 
 
 def style_sheet(colours: dict[str, str], monospace: str = "monospace") -> str:

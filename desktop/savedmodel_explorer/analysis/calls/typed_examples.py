@@ -14,7 +14,7 @@ _EXACT_FLOAT_LIMIT = 2**53
 """From here on, a float may be the rounding of another whole number."""
 
 
-def _is_whole(number: float) -> bool:
+def _is_exact_int64(number: float) -> bool:
     if isinstance(number, int):
         return abs(number) < _INT64_LIMIT
     return number.is_integer() and abs(number) < _EXACT_FLOAT_LIMIT
@@ -30,7 +30,7 @@ def _fill_feature(slot: "messages.Feature", name: str, values: Any, dtype: str) 
     if kinds <= {str, bytes}:
         encoded = (value.encode() if isinstance(value, str) else value for value in values)
         slot.bytes_list.value.extend(encoded)
-    elif kinds <= {int, float} and wants_integers and all(map(_is_whole, values)):
+    elif kinds <= {int, float} and wants_integers and all(map(_is_exact_int64, values)):
         slot.int64_list.value.extend(map(int, values))
     elif kinds <= {int, float}:  # This also takes integers that are too large for an int64.
         slot.float_list.value.extend(map(float, values))

@@ -34,6 +34,8 @@ _NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")
 
 A layer that holds its weights directly, under vars/, is a single layer and no block.
 """
+_UNREAD_TOKENIZER_FILES = (".model", ".spm", "merges.txt")
+"""The endings of SentencePiece models, and of the merges of a byte-pair encoding."""
 _EMBEDDING_WIDTH = re.compile("embed.*(size|dim)")
 """Matches the name of a setting such as embedding_size or word_embed_proj_dim."""
 
@@ -50,12 +52,10 @@ def readable(context: Context) -> Iterator[Finding]:
             # A raised error holds the frames that it passed, and its copy does not.
             errors.setdefault(error.file, error.copy())
     for problem in errors.values():
-        # `readable.lfs_pointers` reports a file that is only a Git LFS pointer.
+        # A file that is only a Git LFS pointer is reported by the check "LFS pointers".
         if problem.code != Code.LFS_POINTER:
             yield from_error(problem, Code.SIDE_FILE_CORRUPT)
-    unread = [
-        name for name in document.side_files if name.endswith((".model", ".spm", "merges.txt"))
-    ]
+    unread = [name for name in document.side_files if name.endswith(_UNREAD_TOKENIZER_FILES)]
     unread += document.strangers
     if unread:
         context.report.not_run[listed(unread, 8)] = "such files are not read"

@@ -58,6 +58,7 @@ def unrestored(context: Context) -> Iterator[Finding]:
         # A variable that a signature also writes may get its value in that way.
         if accesses.get(name) == {"read"}:
             found.setdefault(name, Evidence(f"{served.first_run(op)} reads {name}", op.ref))
+    # A graph without the serve tag is not meant for a server, so it gets only a note.
     if found and "serve" not in document.tags:
         note = f"Whatever loads this graph must itself initialize {listed(found, 3)}."
         context.report.notes.append(note)

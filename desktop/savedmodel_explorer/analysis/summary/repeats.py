@@ -17,7 +17,7 @@ from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.walks import common_start
 
 LARGE = 32
-"""In a model with more layers than this, even two equal blocks fold."""
+"""A parent with more direct layers than this is large. In it, even two equal blocks can fold."""
 _LONGEST_BLOCK = 64
 _MOST_COMPARISONS = 4_000_000
 """The search costs about layers × (longest block)², so a huge model gets shorter blocks only."""
@@ -25,8 +25,9 @@ _ALWAYS_FOLDED = 6
 """So many repetitions fold however small their blocks are."""
 _FEWEST_REPEATS_IF_SMALL = 3
 _FEWEST_LAYERS_IF_SMALL = 8
-"""In a model that is not large, a shorter run needs so many repetitions and layers in all."""
+"""In a parent that is not large, a shorter run needs so many repetitions and layers in all."""
 _FEWEST_LAYERS_IF_LARGE = 4
+"""In a large parent, a run needs only so many layers in all."""
 _CLASSES_NAMED = 2
 _COUNTER = re.compile(r"[0-9]+$|(?<=[0-9])[a-z]$")
 """Matches the end of a name that counts blocks: the 3 of block_3, or the b of block2b."""

@@ -39,6 +39,7 @@ class Palette(QDialog):
         self.setWindowTitle("Find a Command")
         self.query = QLineEdit(placeholderText="Type a command's name")
         self.query.setAccessibleName("Command")
+        # The keys count as numeric so that they are aligned to the right.
         self.view = OutlineView("Commands", ("Command", "Keys"), numeric=[1], muted=[1])
         self.view.setHeaderHidden(True)
         self.view.setRootIsDecorated(False)

@@ -203,6 +203,7 @@ class Flows:
             arguments = (Op(frame, position) for position in range(frame.body.argument_count))
             inputs = {op.name: OpOutput(op) for op in arguments if self.view.capture_of(op) is None}
             outputs = {f"output_{n}": op_output for n, op_output in enumerate(results_of(frame))}
+            # The key is for `main_flow`, where the model's `__call__` stands in for a signature.
             flow = Flow(self.inliner, self.types, EntryPoint("__call__", inputs, outputs))
             flow.controls += self.inliner.function(name).controls
             self._of_function[name] = flow
