@@ -95,6 +95,7 @@ def _find_sound_pieces(pieces: Iterable[Tensor]) -> set[Tensor]:
             continue
         inexact = [array for dtype, array in by_dtype.items() if dtypes.is_inexact(dtype)]
         ranges = [finite_range(array) for array in inexact]
+        # `is_absurd` excuses a mask's low bound, which here could hide a neighbour's huge value.
         if all(bounds and max(map(abs, bounds)) < ABSURD for bounds in ranges):
             sound.update(run)
     return sound

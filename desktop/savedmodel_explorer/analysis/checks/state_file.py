@@ -48,15 +48,15 @@ def state_file(context: Context) -> Iterator[Finding]:
         yield Finding(Code.CHECKPOINT_STATE_DANGLING, message, evidence, fix, restore)
         return
     named = folder.named_latest
-    in_this_folder = folder.resolve(named)
+    namesake_here = folder.resolve(named)
     as_written = folder.folder / named
     evidence.append(Evidence(f"model_checkpoint_path: {named}"))
-    exists = in_this_folder or (named and os.path.exists(f"{as_written}.index"))
+    exists = namesake_here or (named and os.path.exists(f"{as_written}.index"))
     if not exists:
         message = f"The state file's latest checkpoint, {_last_part(named) or '(none)'}, is gone; "
         message += f"the newest one left is {where.path.name}."
         yield Finding(Code.CHECKPOINT_STATE_DANGLING, message, evidence, command=restore)
-    elif not in_this_folder or not _leads_into(folder.folder, named):
+    elif not namesake_here or not _leads_into(folder.folder, named):
         message = (
             f"The state file points at {named}, so latest_checkpoint will not use this folder."
         )

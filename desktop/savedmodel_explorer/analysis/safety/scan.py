@@ -87,6 +87,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
             own = [replace(risk, where=f"{label}: {risk.where}", ref=None) for risk in own]
         risks += own
         if graph.ops and any(graph.ops.ops_of_kind(PYTHON_OPS.__contains__)):
+            # The note is assigned and not appended, so that several graphs give it once.
             scan.notes = ["It has Python callbacks, but the file holds no code for them."]
     parts = [Part.GRAPH, Part.KERAS_METADATA]
     # Without a graph the stored values are what is scanned, so their damage counts too.
@@ -136,7 +137,7 @@ def scan_path(
     top = as_path(path)
     if where.unpacked and where.unpacked.archive == top:
         top = where.unpacked.folder
-    is_the_only_model = top == where.path and not where.is_collection and len(scans) <= 1
+    is_the_only_model = top == where.path and not where.is_collection and not where.others
     if os.path.isdir(top) and not is_the_only_model:
         # The files of the whole download are named once, in the first verdict.
         for scan in scans:

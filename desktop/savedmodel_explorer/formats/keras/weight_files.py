@@ -73,7 +73,7 @@ def read_hdf5(keras: KerasFile, members: list[Member]) -> None:
 def shard_names(shard_map: Member) -> list[str]:
     """List the files that a shard map names, sorted and each once.
 
-    A group is in one shard, or in a list of them.
+    The map gives each HDF5 group the name of one shard, or a list of names.
     """
     stored = json_object(shard_map.read(), shard_map.shown).get("weight_map")
     if not isinstance(stored, dict):

@@ -107,6 +107,7 @@ def _group_normalization(
 @layer("RMSNormalization")
 def _root_mean_square(run: Run, x: Value, *, axis: Any, epsilon: float) -> Value:
     mean_square = mean(np.square(x), _axes(x, axis), keepdims=True)
+    # Keras broadcasts this weight as it is stored, and does not lay it along `axis`.
     return x / np.sqrt(mean_square + epsilon) * run.weight("scale")
 
 

@@ -33,6 +33,7 @@ def split_text(settings: LayerSettings, text: bytes) -> list[bytes]:
     if ngrams is None:
         return tokens
     # A number stands for every width up to it, and a list names the widths themselves.
+    # No width above the number of tokens gives an n-gram, so a huge number is cut down to it.
     widths = range(1, min(ngrams, len(tokens)) + 1) if type(ngrams) is int else as_list(ngrams)
     return [
         b" ".join(tokens[start : start + width])
