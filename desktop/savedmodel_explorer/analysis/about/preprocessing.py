@@ -59,6 +59,7 @@ class _Steps:
     pixel_range: tuple[float, float] = (0, _BRIGHTEST_PIXEL)
     """What pixels of 0 to 255 have become, up to the first step whose effect is not known."""
     follows_pixels: bool = True
+    """Whether no such step has come yet, so that `pixel_range` is still kept up to date."""
 
     def apply(self, operation: str, value: Any) -> bool:
         """Add an arithmetic step. Return False, and add nothing, if the operand is no constant."""
@@ -152,6 +153,7 @@ def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
         steps.add(_ACTIONS[kind])
         # The other layers turn the input into tokens or ids, which ends its preparation.
         return kind == "Normalization"
+    # The prefix is meant for Keras's layers of augmentation, such as RandomFlip.
     return kind in _KEEPING_LAYERS or kind.startswith("Random")
 
 

@@ -36,7 +36,7 @@ class OutlineModel(LazyTreeModel[Entry]):
                 return theme.colour("link")
             if column in self.muted_columns:
                 return theme.colour(Tone.MUTED)
-            return theme.colour(item.tone) if item.tone not in ("", Tone.HEADING) else None
+            return None if item.tone in (Tone.PLAIN, Tone.HEADING) else theme.colour(item.tone)
         if role == roles.ICON and item.icon and column == 0:
             return theme.icon(item.icon)
         if role == roles.FONT and item.tone == Tone.HEADING and column == 0:

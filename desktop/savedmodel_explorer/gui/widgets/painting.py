@@ -93,11 +93,12 @@ class PicturePainter:
         self._painter = painter
         self._title = _font(layout.TITLE_PIXELS, bold=True)
         self._small = _font(layout.SMALL_PIXELS)
+        zoom = painter.worldTransform().m11()
         self._style = drawing.Style(
             theme.colours(),
             background.name(),
             has_buttons=True,
-            is_legible=painter.worldTransform().m11() >= _LEGIBLE_ZOOM,
+            is_legible=zoom >= _LEGIBLE_ZOOM,
             emphasis=emphasis,
         )
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -147,6 +147,7 @@ class _Builder:
         # The flow's outputs hold only for the network's own inputs, which a recording trace has.
         called = self._wiring.calls if self._wiring and records else ()
         from_flow = {layer: layer.outputs for layer in called if layer.outputs}
+        # The only trace that does not record is that of `_add_cost_at_default_size`.
         is_at_default_size = not records
         is_resized = bool(self._wanted) or is_at_default_size
         tracer = Tracer(from_flow, is_resized=is_resized, records=records)
@@ -297,10 +298,11 @@ def _point_into_checkpoint(network: Network, document: Document) -> None:
     """Give the weights the checkpoint's nodes, where the layers came from the graph beside it."""
     node_of_key = weights.inventory(document).node_of_key
     for layer in _all_layers(network.model):
-        stored = (weight for weight in layer.own_weights if weight.key in node_of_key)
-        # None of these keys is None, so the `or ""` is only for mypy.
+        # A variable of the graph that the checkpoint does not store is left out.
         layer.own_weights = [
-            replace(weight, node=node_of_key[weight.key or ""]) for weight in stored
+            replace(weight, node=node_of_key[weight.key])
+            for weight in layer.own_weights
+            if weight.key is not None and weight.key in node_of_key
         ]
         # The steps are those of the graph's document, and the checkpoint has no ops.
         layer.steps = []

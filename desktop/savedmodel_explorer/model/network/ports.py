@@ -43,6 +43,7 @@ def with_shapes(
 
 def _with_port(known: TensorType, port: Port | None) -> TensorType:
     """Take a signature's dtype for a tensor, and its sizes too unless they contradict the graph."""
+    # The graph gives no dtype for a tensor that it lacks, but the signature still states one.
     dtype = dtypes.base_dtype(port.dtype) if port else known.dtype
     try:
         return TensorType(dtype, shapes.merged(known.shape, port.shape if port else None))

@@ -139,6 +139,7 @@ def change_blocks(change: Change, sides: Sequence[object]) -> list[Block]:
     details = change.details
     if change.old and not details:
         details = [("", change.old, change.new)]
+    # A text with no old one to set it against, as that of an added thing, stands by itself.
     if change.new and not change.old:
         blocks.append(Paragraph(change.new))
     blocks += _detail_table(details)

@@ -103,6 +103,7 @@ def _position_of_extreme(op: Given) -> Answer:
     if (shape := op.shape()) is None:
         return None
     axis = op.number(1)
+    # The axis is dropped, since `replaced` is given no size to put in its place.
     return (None,) * (len(shape) - 1) if axis is None else shapes.replaced(shape, axis)
 
 
