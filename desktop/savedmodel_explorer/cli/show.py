@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     """Print what the path holds, and return 1 if damage left the answer incomplete."""
     where = locate(common.model_path(options))
-    # These flags are saved_model_cli's, so they ask for that program's text.
+    # These three flags ask for saved_model_cli's text. --list_ops adds to either kind of text.
     as_tensorflow = not options.json and bool(options.dir or options.all or options.signature_def)
     # That text is about one model, even where the path holds several versions.
     read = model_contents if as_tensorflow else contents_of

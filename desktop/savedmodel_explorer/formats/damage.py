@@ -56,12 +56,14 @@ def diagnose(
     kind = sniff.kind_of_head(data[: files.HEAD_BYTES])
     if kind in sniff.FOREIGN_KINDS:
         foreign = sniff.foreign_error(path, kind)
+        # The code says what the caller could not read, and only the wording names the format.
         return ExplorerError(code, path, foreign.cause, foreign.fix)
     if mangled := text_transfer(data):
         return ExplorerError(code, path, mangled, COPY_AS_BINARY)
     end = tail or data
     if end.endswith(bytes(min(len(end), _SUSPICIOUS_ZEROS))):
         zeros = len(end) - len(end.rstrip(b"\0"))
+        # If the whole tail is zeros, more of them may lie before it.
         count = f"at least {zeros:,}" if zeros == len(tail) else f"{zeros:,}"
         cause = f"ends in {count} zero bytes, as after an interrupted download or a crash"
         return ExplorerError(code, path, cause, COPY_AGAIN)

@@ -18,7 +18,7 @@ LEGACY_SHARD_NAME = re.compile(r"(?s)(.+)-(?:[0-9]{5}|\?{5})-of-([0-9]{5})")
 """A V1 name such as ckpt-00000-of-00002 or ckpt-?????-of-00002, grouping the prefix and count."""
 _MOST_STATE_BYTES = 2**24
 _LATEST_PLAUSIBLE_TIME = 2**33
-"""A Unix time in the year 2242."""
+"""A Unix time in the year 2242. A later time in a state file is ignored."""
 _MOST_FILES_TO_SNIFF = 200
 """A V1 checkpoint is told only by opening it. The bound gives up later files for speed."""
 _NEVER_LEGACY = (".meta", ".pb", ".pbtxt", ".json", ".txt", ".py", ".md", ".png", ".jpg", ".csv")

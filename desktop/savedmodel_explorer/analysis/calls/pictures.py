@@ -64,7 +64,7 @@ def _layout(sample: SampleInput) -> _Layout:
 
 
 def has_batch_axis(sample: SampleInput) -> bool:
-    """Say whether an image input takes a batch, as all do but height × width × channels."""
+    """Say whether an image input takes a batch. Only height × width × channels takes none."""
     shape = sample.declared or ()
     return not (len(shape) == 3 and shape[2] in (1, 3, 4))
 
@@ -143,6 +143,7 @@ def read_pictures(
         width = width or max(1, round(image.width * shrink))
         height = height or max(1, round(image.height * shrink))
         if image.size != (width, height):
+            # Several images share one sentence, though their old sizes may differ.
             was = "" if len(paths) > 1 else f" from {image.width}×{image.height}"
             changes.append(f"resized{was} to {width}×{height} (bilinear)")
             image = image.resize((width, height), Image.Resampling.BILINEAR)

@@ -41,6 +41,7 @@ def warmup_record(call: Call) -> bytes:
             values: Any = fields.get(sample.dtype, tensor.float_val)
             values.append(True if sample.dtype == "bool" else sample.fill)
         elif sample.values:
+            # Only a sparse value's shape and a ragged one's row splits have these values.
             integers = tensor.int64_val if sample.dtype == "int64" else tensor.int_val
             integers.extend(sample.values)
     return framed(log.SerializeToString())

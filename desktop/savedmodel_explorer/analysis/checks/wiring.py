@@ -65,6 +65,7 @@ def _absent_functions(view: OpsView) -> Iterator[Evidence]:
         # SymbolicGradient may name a stock op in place of a function.
         is_there = name in view.computation.positions or op_table.facts_of(name)
         # If an object holds the function, the check of the object graph's rules reports it.
+        # A function attribute that is left empty has the name "", and calls nothing.
         if name and not is_there and name not in view.exposed:
             yield Evidence(f"{sites[0].name} calls the function {name}", sites[0])
 
@@ -75,6 +76,7 @@ def absent_names(context: Context) -> Iterator[Finding]:
     if not context.sound_graph() or not (view := document.ops):
         return
     entries = _entry_names(document, view)
+    # An empty name stands for something that the model does without, such as an init op.
     absent = [evidence for name, evidence in entries if name and _is_absent(view, name)]
     absent += [*_absent_functions(view), *_absent_inputs(view.computation)]
     if absent:

@@ -162,6 +162,7 @@ def size_of_change(change: Change, old: Document) -> tuple[int, float]:
     if change.change == ChangeKind.RENAMED:
         return _RANK_RENAMED, 0.0
     relative = change.figures.get("relative_difference")
+    # A measured change implies that the old model has tensors, so the last test is for mypy.
     if relative is None or change.figures["non_finite_changed"] or not old.tensors:
         return _RANK_UNMEASURED, 0.0
     is_matrix = len(old.tensors[change.name].shape) > 1

@@ -173,6 +173,7 @@ class Judge:
 
     def _judge_part(self, part: ConfigPart) -> Iterator[Objection]:
         entry = part.value
+        # Only an .h5 and a SavedModel have this key. A .keras file has a compile_config.
         if part.key == "training_config":
             for key in _NAMED_IN_TRAINING:
                 yield from self._judge_training_names(_strings(entry.get(key)))

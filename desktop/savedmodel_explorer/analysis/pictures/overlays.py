@@ -74,6 +74,7 @@ def heats_of(
         refs = {item.ref for finding in findings for item in finding.evidence if item.ref}
         return _heats(boxes, _worth_if_referred_to(network, refs), max)
     if overlay == Overlay.COST:
+        # Where a layer's cost is unknown, its cost for the default inputs stands in.
         return _heats(
             boxes, lambda layer: layer.multiply_adds or layer.default_multiply_adds or 0, sum
         )
@@ -85,8 +86,11 @@ def change_heats(network: Network, boxes: Iterable[Box], changes: "Sequence[Chan
 
     A change that has no measure, such as one of shape, is as hot as the largest that has.
     """
-    real = [change for change in changes if change.change != "renamed" and change.new_ref]
+    from savedmodel_explorer.analysis.diff.change import ChangeKind
+
+    real = [change for change in changes if change.change != ChangeKind.RENAMED and change.new_ref]
     sizes = {change.new_ref: change.figures.get("relative_difference") for change in real}
+    # A size of 0 is no measure, since a change to or from NaN alone has that size.
     measured = {ref: size for ref, size in sizes.items() if size and math.isfinite(size)}
     largest = max(measured.values(), default=1)
     unmeasured = _worth_if_referred_to(

@@ -61,6 +61,7 @@ def _add_variable_ops(
         read = flat.names.claim(f"{handle}/read")
         flat.graph.node.append(node(assign, "Assign", [handle, restored], T=dtype))
         flat.graph.node.append(node(read, "Identity", [handle], T=dtype))
+    # TensorFlow looks up an initializer for each variable, and the only assignment is this one.
     described = messages.VariableDef(
         variable_name=f"{handle}:0",
         initializer_name=assign,

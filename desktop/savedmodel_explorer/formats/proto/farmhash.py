@@ -70,12 +70,15 @@ def _absorb_blocks(
 ) -> tuple[int, ...]:
     """Mix 64-byte blocks into the state, and return the new state.
 
+    The algorithm's last round differs from the others in `factor` and `weight`.
+
     Nearly all the time goes here, so the loop makes no calls. Multiplying a word by `doubled` puts
     two copies of it side by side, so `(word * doubled) >> n` has it rotated by n in the low bits.
     """
     x, y, z, v0, v1, w0, w1 = state
     mask, doubled = _MASK, 2**64 + 1
     for s0, s1, s2, s3, s4, s5, s6, s7 in _BLOCK.iter_unpack(blocks):
+        # The algorithm swaps x and z after each block, so here each is stored as the other.
         mixed = ((((x + y + v0 + s1) & mask) * doubled >> 37) * factor) ^ (w1 * weight)
         y = ((((y + v1 + s6) & mask) * doubled >> 42) * factor + v0 * weight + s5) & mask
         x = ((((z + w0) & mask) * doubled >> 33) * factor) & mask

@@ -90,7 +90,7 @@ def _join_along(x: Value, axes: Value, *, keep_dims: bool, separator: bytes) -> 
 def _compiled(pattern: bytes) -> Any:
     """Compile a pattern with RE2, as TensorFlow does.
 
-    RE2's patterns differ from Python's, and cannot take long.
+    RE2's syntax differs from that of `re`, and a match takes time linear in the text.
     """
     import re2
 
@@ -218,7 +218,7 @@ def _ngrams(
             whole = padded(tokens, pad_count)
             starts = range(len(whole) - width + 1)
             grams += [separator.join(whole[start : start + width]) for start in starts]
-        # A negative pad_width gives any token an n-gram, so it does not get past this test.
+        # A negative pad_width gives every token an n-gram, so it never reaches `padded` below.
         if tokens and not grams and preserve_short_sequences:
             grams = [separator.join(padded(tokens, pad_width))]
         rows.append(grams)

@@ -218,7 +218,8 @@ class _Placer:
             config = tree.configs.get(node)
             info = tree.info(node)
             # The weightless parts of a built-in class, an optimizer or a metric are not listed.
-            if has_rule(info.class_name) or info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
+            is_built_in = has_rule(info.class_name)
+            if is_built_in or info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
                 continue
             # A built-in wrapper holds only what it wraps, but a custom class may make more layers.
             config_lists_all = bool(config and (config.layers or (config.kind and config.wrapped)))
