@@ -138,7 +138,8 @@ def _moves(
             kept, new_groups = kept_by_name[layer.name]
             target = new_prefix + new_groups[number]
             yield source, target
-            # The inner layers lie below the first of a layer's groups.
+            # A layer's groups are alternatives, of which a file has one. Inner layers are moved
+            # only below the first, which is the one under "layers" or a wrapper's attribute.
             if number == 0 and layer.layers:
                 yield from _moves(layer, kept, f"{source}/", f"{target}/")
 

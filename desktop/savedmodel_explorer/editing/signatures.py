@@ -109,8 +109,9 @@ def _rename_ports(draft: Draft, side: str, edit: Edit) -> list[Any]:
                 f"the signature {key} has sparse or composite {side}, whose order cannot be kept"
             )
         _rename_key(ports[key], edit.subject, edit.new)
-        earlier_keys = getattr(draft.signatures[key], side)
-        earlier_keys[edit.new] = earlier_keys.pop(edit.subject)
+        # The renamed port is still checked against the same port of the source.
+        source_keys = getattr(draft.signatures[key], side)
+        source_keys[edit.new] = source_keys.pop(edit.subject)
         stored = meta.signature_def[key]
         if fault := method_fault(stored.method_name, stored.inputs, stored.outputs):
             raise RefusedEdit(f"{key} {fault}")

@@ -17,7 +17,7 @@ from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.inference.binding import HALF_TYPES
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
-"""The shares of a tensor's largest value below which rounding alone stays."""
+"""The most error that rounding explains, as a share of a tensor's largest value."""
 LayerValues = Mapping[LayerPath, list[Array]]
 
 
@@ -110,6 +110,7 @@ def compare(
     # A graph without layers reports its ops, which are then paired with ours of the same path.
     pairs = _paired_paths(layers, other.layers or layers)
     our_path_of = {theirs: ours for ours, theirs in pairs if ours in layers}
+    # For each of our layers that was compared, this holds the path of theirs and the error.
     errors: dict[LayerPath, tuple[LayerPath, float | None]] = {}
     their_paths: dict[LayerPath, None] = {}
     types = {array.dtype.name for arrays in layers.values() for array in arrays}

@@ -40,15 +40,21 @@ def _unbound_children(graph: ObjectGraph, node: int, bound: Container[int]) -> l
 
 
 def _hint_at_rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
-    """Try each unmatched part of the checkpoint against each part of the program near it."""
+    """Try each unmatched part of the checkpoint against each part of the program near it.
+
+    In each pair, `node` is the checkpoint's object and `other` is the program's.
+    """
     saved, live = outcome.saved.objects, outcome.live.objects
-    spare = {item.saved_node: item.saved_type for item in outcome.unused}
-    empty = {item.live_node: item.live_type for item in outcome.initial}
+    unused_types = {item.saved_node: item.saved_type for item in outcome.unused}
+    unfilled_types = {item.live_node: item.live_type for item in outcome.initial}
 
     def gain(start: tuple[int, int]) -> int:
         """Count the unused values that binding from `start` would restore."""
         pairs = bind(saved, live, start).pairs.items()
-        return sum(node in spare and spare[node] == empty.get(other) for node, other in pairs)
+        return sum(
+            node in unused_types and unused_types[node] == unfilled_types.get(other)
+            for node, other in pairs
+        )
 
     def candidates() -> Iterator[tuple[int, int]]:
         bound = set(binding.pairs.values())

@@ -15,7 +15,10 @@ class Effect(NamedTuple):
 
     kind: RiskKind
     positions: tuple[int | str, ...] = ()
-    """The positions of the inputs, or the names of the attributes, that hold the path."""
+    """The positions of the inputs, or the names of the attributes, that hold the path.
+
+    There are none if the op has no path of its own, like a reader that takes files from a queue.
+    """
     is_optional: bool = False
     """With an empty or built-in path, the op does nothing of the kind."""
 
@@ -85,7 +88,7 @@ OPAQUE_OPS = {
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 """The callbacks, which hold only a token, so they fail elsewhere and run no author's code."""
 SAVER_OPS = ("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", *RESTORE_OPS)
-_BUILT_IN = re.compile(r"(?s)|stdout|stderr|log\(\w+\)|(local|bytes|memcbk)://.*")
+_BUILT_IN = re.compile(r"(stdout|stderr|log\(\w+\)|(local|bytes|memcbk)://.*)?", re.DOTALL)
 """Matches the empty path, a standard stream, a log level, or a URL of something in the process."""
 _REMOTE = re.compile(r"(?!file:|ram:)[A-Za-z][A-Za-z0-9+.-]+://|\\\\")
 """Matches a URL's scheme, other than file: and ram:, or the two backslashes of a Windows share."""

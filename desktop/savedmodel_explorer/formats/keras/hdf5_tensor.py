@@ -1,4 +1,4 @@
-"""Read an HDF5 dataset as a tensor, without the HDF5 library."""
+"""Read an HDF5 dataset as a tensor, with the HDF5 library only where it must be decoded."""
 
 import threading
 from collections.abc import Iterator
@@ -89,6 +89,8 @@ class Hdf5Tensor(Tensor):
         self.shape = tuple(facts.shape)
         self.facts = facts
         self.member = member
+        # This is the user's own file. `path` may be a temporary copy, and `shown` is no real file
+        # for a member of an archive.
         self.file = member.unpacked.archive if member.unpacked else member.path
         self._decoded = decoded
 

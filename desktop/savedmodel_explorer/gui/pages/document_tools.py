@@ -84,7 +84,9 @@ class DocumentTools:
 
         document = self._session.document
         key = self._signature()
-        self._session.save(path, False, lambda: warmup_record(sample_call(document, key)))
+        self._session.save(
+            path, overwrite=False, content=lambda: warmup_record(sample_call(document, key))
+        )
 
     def _ask_for_warmup(self) -> None:
         start = Path.home() / "tf_serving_warmup_requests"

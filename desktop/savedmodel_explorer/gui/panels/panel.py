@@ -94,7 +94,10 @@ class PanelKind(NamedTuple):
     suits: Callable[[Document, Ref], bool] = lambda document, ref: True
     """Whether the tab is enabled for a selection."""
     follows: bool = True
-    """False for a panel about the whole model, which is not brought back for a new selection."""
+    """Whether the user's choice of this tab is remembered, to show later selections in it too.
+
+    It is false for a panel about the whole model.
+    """
     is_ready: Callable[[Session], object] = lambda session: True
     """Whether background work has found something for the tab, which is hidden until then."""
 

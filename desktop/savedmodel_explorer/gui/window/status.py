@@ -30,6 +30,7 @@ class StatusLine(QStatusBar):
         self.addWidget(self.label, 1)
         self.addPermanentWidget(self.progress)
         self._badges: list[StatusBadge] = []
+        # A button shows only while there is a badge at its position, whose command it runs.
         self.buttons = [
             tool_button("Health", lambda: run(self._badges[0].command)),
             tool_button("Safety", lambda: run(self._badges[1].command)),
