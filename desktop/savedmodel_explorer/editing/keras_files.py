@@ -35,12 +35,12 @@ def unwrap_single_outputs(draft: Draft) -> str:
     if not (file := draft.document.keras_file) or not can_drop_arguments(file):
         return ""
     config = copy.deepcopy(draft.changed_config or file.config)
-    makers = models_with_needless_lists(config)
-    for maker in makers:
-        stored = maker.entry["config"]
+    models = models_with_needless_lists(config)
+    for model in models:
+        stored = model.entry["config"]
         stored["output_layers"] = stored["output_layers"][0]
-    if not makers:
+    if not models:
         return ""
     draft.changed_config = config
-    names = listed(maker.name for maker in makers)
+    names = listed(model.name for model in models)
     return f"The output of {names} is out of its list of one, which Keras refuses from 3.11 on."

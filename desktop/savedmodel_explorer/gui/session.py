@@ -189,6 +189,7 @@ class Session(QObject):
                 for topic, answer in worker:
                     unanswered.discard(topic)
                     batch[topic] = answer
+                    # No answer waits after the last one, so no batch is left over.
                     if not worker.has_answer_waiting:
                         yield batch
                         batch = {}

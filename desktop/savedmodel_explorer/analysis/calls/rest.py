@@ -181,7 +181,7 @@ def rest_request(call: Call) -> Rest:
     # A folder's name may hold bytes that are not UTF-8, at which `quote` would raise.
     quoted_name = quote(name, safe="", errors="replace")
     url = f"http://localhost:8501/v1/models/{quoted_name}{versioned}:{verb}"
-    request = Rest(url, "examples", {"signature_name": signature.key}, _notes(call))
+    request = Rest(url, layout="examples", body=None, notes=_notes(call))
     if verb != "predict":
         features = call.examples.features if call.examples else {}
         request.body = {
@@ -197,7 +197,6 @@ def rest_request(call: Call) -> Rest:
     if reason and call.signature.inputs:
         request.notes.append(f'Rows ("instances") could be refused, because {reason}.')
     if is_large(call.inputs, MOST_INLINE_ELEMENTS):
-        request.body = None
         request.notes.append("The input is too large to spell out, so code builds it.")
     elif reason:
         columns = {sample.key: json_value(sample) for sample in call.inputs}

@@ -52,7 +52,7 @@ class Unit:
     is_port: bool = False
     labels: list[BoxLabel] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
-    """The units that feed this one, each with the type of what it sends."""
+    """The units that feed this one, each with its arrow's label: the type of what it sends."""
 
 
 class _Units:
@@ -181,7 +181,7 @@ class _Units:
             kind = self._port_type(key, source, is_input=True)
             port = Unit(key, kind, self._port_ref(), is_port=True)
             self.units.setdefault(_INPUT + key, port)
-            unit.sources[_INPUT + key] = ""
+            unit.sources[_INPUT + key] = ""  # The port itself shows the type.
 
     def _stored_behind(self, tensor: Tensor) -> Step | None:
         """Return the variable or constant that a tensor is, even if a loop was handed it."""

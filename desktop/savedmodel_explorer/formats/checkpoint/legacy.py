@@ -64,6 +64,7 @@ class _Piece(Tensor):
 def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
     """List the tensors of a V1 checkpoint, joining their slices across its files."""
     described: dict[str, messages.SavedSliceMeta] = {}
+    # No piece is None here, but `SlicedTensor` takes a list of exactly this type.
     pieces: dict[str, list[tuple[Region, Tensor | None]]] = {}
     for path in paths:
         source = table.Table(path)

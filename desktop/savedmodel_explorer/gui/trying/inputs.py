@@ -126,6 +126,7 @@ class InputsView(QWidget):
     def put(self, key: str, path: str) -> None:
         """Write a path into an input's field, and emit `entered`."""
         self.fields[key].setText(path)
+        # The picker is hidden if no input looks like an image, yet a flat input can take one too.
         if path.lower().endswith(IMAGE_SUFFIXES):
             self.pixels.show()
         self.entered.emit()

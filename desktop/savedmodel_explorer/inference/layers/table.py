@@ -49,6 +49,7 @@ def rounds_input(kind: str, release: tuple[int, int]) -> bool:
         return release < _EXACT_GROUPS_FROM
     if kind == "LayerNormalization":
         return release < (3, 0)
+    # Keras turns autocast off for embeddings, whose ids may arrive as floats.
     return kind not in ("Embedding", "ReversibleEmbedding")
 
 
