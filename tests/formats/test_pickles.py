@@ -1,6 +1,7 @@
 """A pickle without magic bytes is known by its opcodes, even if only its start is read."""
 
 import pickle
+import zipfile
 
 import numpy as np
 import pytest
@@ -47,3 +48,11 @@ def test_a_long_text_whose_letters_are_opcodes_is_no_pickle(start, tmp_path):
 def test_an_array_is_a_pickle_by_the_types_of_its_fields(fields, is_pickle, tmp_path):
     np.save(file := tmp_path / "a.npy", np.zeros(2, fields))
     assert holds_pickle(file) == is_pickle
+
+
+def test_an_unreadable_member_hides_no_later_pickle(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.txt", "words")
+        archive.writestr("b.pkl", pickle.dumps({"a": 1}))
+    file.write_bytes(file.read_bytes().replace(b"words", b"wordz"))
+    assert holds_pickle(file)

@@ -192,3 +192,9 @@ def test_the_shape_rules_know_what_tensorflow_knows(variant, unpacked, tmp_path)
                 vague.add(row["case"].split()[0])
     assert wrong == []
     assert vague - KNOWN_LESS_WELL == set()
+
+
+def test_what_is_no_character_is_encoded_as_the_replacement_character():
+    points = np.int32([0xD7FF, 0xD800, -1, 0x110000])
+    (text,) = KERNELS["UnicodeEncode"](points, np.int64([0, 4]), output_encoding="UTF-8")
+    assert text.decode() == "\ud7ff" + "\N{REPLACEMENT CHARACTER}" * 3

@@ -75,6 +75,13 @@ def test_an_unsafe_archive_entry_is_refused(name, kind, word, tmp_path):
     assert word in refusal(tmp_path / "model.tar").cause
 
 
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_huge_tar_header_is_not_read(form, tmp_path):
+    with tarfile.open(tmp_path / "model.tar.gz", "w:gz", format=form) as archive:
+        archive.addfile(tarfile.TarInfo("../" + "a" * 2**21), io.BytesIO())
+    assert "outside" not in refusal(tmp_path / "model.tar.gz").cause
+
+
 def test_a_bomb_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ARCHIVE_RATIO_FROM_BYTES", 2**20)
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:

@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.weight_shapes import needed_weights
 from savedmodel_explorer.schema import messages
 from support import MADE, ask
 from support.graphs import constant, node, write_graph
@@ -85,3 +87,10 @@ def test_a_layer_that_the_signature_never_reads_costs_nothing():
     summary = ask("summary", MADE / "cycles-and-sharing")
     costs = {layer["name"]: layer["multiply_adds"] for layer in summary["layers"]}
     assert costs["ladder"] == 0 and summary["multiply_adds"] > 0
+
+
+@pytest.mark.parametrize(("equation", "rows"), [("ab...,bc->ac...", 4), ("...b,bc->...c", 5)])
+def test_an_einsum_kernel_takes_the_axis_that_the_ellipsis_leaves(equation, rows):
+    settings = {"equation": equation, "output_shape": [3]}
+    layer = LayerConfig({"class_name": "EinsumDense", "config": settings})
+    assert needed_weights(layer, [(None, 4, 5)], None)["kernel"][0] == rows

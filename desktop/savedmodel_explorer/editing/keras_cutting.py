@@ -138,8 +138,9 @@ def _moves(
             kept, new_groups = kept_by_name[layer.name]
             target = new_prefix + new_groups[number]
             yield source, target
-            # A layer's groups are alternatives, of which a file has one. Inner layers are moved
-            # only below the first, which is the one under "layers" or a wrapper's attribute.
+            # A layer's groups are alternatives, of which a file has one. Trying each at every depth
+            # would multiply the paths, so inner layers are moved only below the first, the usual
+            # one. With another, the copy gives other values than its source, and is refused.
             if number == 0 and layer.layers:
                 yield from _moves(layer, kept, f"{source}/", f"{target}/")
 

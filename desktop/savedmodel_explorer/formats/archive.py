@@ -192,9 +192,9 @@ class _BoundedHeader(tarfile.TarInfo):
     tarfile would read one into memory whole, at any size.
     """
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_BoundedHeader":
-        header = super().frombuf(buf, encoding, errors)
-        if header.type in _EXTENDED_HEADER_TYPES and header.size > _MOST_HEADER_BYTES:
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """Check a header before its content is read. tarfile's source offers this to subclasses."""
+        if self.type in _EXTENDED_HEADER_TYPES and self.size > _MOST_HEADER_BYTES:
             raise ValueError("a header is too large")
-        return header
+        member: tarfile.TarInfo = super()._proc_member(archive)  # type: ignore[misc]
+        return member

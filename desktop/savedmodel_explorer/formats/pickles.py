@@ -79,13 +79,21 @@ def _is_pickle(head: bytes) -> bool:
     return _is_text_pickle(head)
 
 
+def _is_pickled_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
+    # One unreadable member must not end the search through the others.
+    try:
+        return _is_pickle(archive.open(member).read(_HEAD_BYTES))
+    except (*_DAMAGE, zipfile.BadZipFile):
+        return False
+
+
 def _holds_pickle(stream: io.FileIO) -> bool:
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
     if head.startswith(sniff.ZIP_MAGIC):
         with zipfile.ZipFile(stream) as archive:
             members = archive.infolist()[:_MOST_MEMBERS]
-            return any(_is_pickle(archive.open(member).read(_HEAD_BYTES)) for member in members)
+            return any(_is_pickled_member(archive, member) for member in members)
     for magic, opener in _OPENERS.items():
         if head.startswith(magic):
             return _is_pickle(opener(stream).read(_HEAD_BYTES))

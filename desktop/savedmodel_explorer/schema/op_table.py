@@ -122,7 +122,7 @@ def releases_around(version: str) -> tuple[Release, Release]:
     """
     wanted = version_numbers(version)
     if wanted is None:
-        raise wrong_call(f"{version!r} is not a TensorFlow version", "Give one such as 2.15.")
+        raise wrong_call(f"{version!r} is not a version", "Give one such as 2.15.")
     # Every release's name has numbers, so `or wanted` is only for mypy.
     known = [(version_numbers(release.name) or wanted, release) for release in releases()]
     below = [release for numbers, release in known if numbers <= wanted]

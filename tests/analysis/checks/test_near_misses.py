@@ -8,9 +8,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from savedmodel_explorer.analysis.checks import data
+from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.tensors.statistics import finite_range
 from savedmodel_explorer.analysis.training.snapshots import is_absurd
-from support import FIXTURES, ask
+from savedmodel_explorer.model.opening import open_document
+from support import FIXTURES, MADE, ask
 from support.building import SHARD, copy_of, editing, editing_function, flip_byte
 from support.faults import with_file, with_op
 
@@ -104,3 +107,21 @@ def test_a_handle_inside_a_function_needs_a_value_too(is_written, tmp_path):
 def test_an_lfs_pointer_is_found_deep_in_the_assets(tmp_path):
     pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 9\n" % (b"0" * 64)
     assert "lfs-pointer" in found(with_file("debug-info", "assets/sub/a.txt", pointer)(tmp_path))
+
+
+def test_the_slices_of_a_variable_are_counted_together(monkeypatch):
+    monkeypatch.setattr(data, "_find_sound_pieces", lambda pieces: set())
+    monkeypatch.setattr(data, "_look_at", lambda piece: (piece.size, 0, False))
+    document = open_document(MADE / "sliced-tf1")
+    findings = run_checks(document).findings
+    (finding,) = (finding for finding in findings if finding.code == "non-finite-weights")
+    for evidence in finding.evidence:
+        size = document.tensors[evidence.ref.key].size
+        assert f" {size:,} NaN and 0 Inf in {size:,} value" in evidence.text
+
+
+def test_two_short_shards_are_not_given_the_size_of_one(tmp_path):
+    model = copy_of("multi-shard", tmp_path)
+    for shard in model.rglob("*.data-*"):
+        shard.write_bytes(shard.read_bytes()[:-1])
+    assert "are cut short, so" in found(model)["shard-truncated"]

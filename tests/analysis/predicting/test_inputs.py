@@ -9,8 +9,12 @@ from PIL import Image
 
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.calls.given import Expression, Sentence, value_typed
+from savedmodel_explorer.analysis.calls.inputs import is_input_path
 from savedmodel_explorer.analysis.predicting import computing
+from savedmodel_explorer.analysis.predicting.prediction import Source
+from savedmodel_explorer.model.opening import open_document
 from support import FIXTURES, MADE, ask
+from support.building import copy_of, editing
 from support.graphs import constant, echo, node, write_graph
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
@@ -238,3 +242,16 @@ def test_a_model_that_answers_a_whole_batch_gets_it_whole(tmp_path, monkeypatch)
 )
 def test_typed_text_is_a_sentence_unless_it_is_a_list(text, kind):
     assert type(value_typed(text, takes_text=True)) is kind
+
+
+def test_a_folder_of_images_is_an_input_unless_it_is_an_export(tmp_path):
+    image(tmp_path / "model.png", np.zeros((2, 2)))
+    assert is_input_path(str(tmp_path))
+    (tmp_path / "saved_model.pb").touch()
+    assert not is_input_path(str(tmp_path))
+
+
+def test_the_worker_opens_a_meta_graph_that_has_no_tags(tmp_path):
+    with editing(model := copy_of("debug-info", tmp_path)) as meta:
+        del meta.meta_info_def.tags[:]
+    assert Source.of(open_document(model)).tags == []

@@ -10,6 +10,7 @@ import pytest
 
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS, PYTHON_OPS
+from savedmodel_explorer.editing.rebuilding.nodes import listed_constant
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.schema import messages
@@ -280,3 +281,15 @@ def test_a_checkpoints_only_graph_leaves_none_unread():
     prefix = FIXTURES / "loading/scope-renamed/program/model.ckpt"
     assert "went unread" not in str(ask("scan", prefix, "--tag_set", "serve"))
     assert "1 other meta graph went" in str(ask("scan", MADE / "tf1-two-graphs", "--tag_set=serve"))
+
+
+@pytest.mark.parametrize("local_count", [7, 9])
+def test_local_paths_do_not_crowd_out_a_remote_one(local_count, tmp_path):
+    def make(ops, meta):
+        paths = [b"/data/%d.txt" % number for number in range(local_count)] + [b"gs://bucket/x"]
+        ops.append(listed_constant("paths", paths, "string"))
+        return ops.add(name="lines", op="TextLineDataset", input=["paths"]).name
+
+    found = ask("scan", added_to("debug-info", make, tmp_path))["risks"]
+    assert ("network", "gs://bucket/x") in [(risk["kind"], risk["target"]) for risk in found]
+    assert any("2 other targets" in risk["message"] for risk in found) == (local_count == 9)

@@ -153,8 +153,8 @@ def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
         steps.add(_ACTIONS[kind])
         # The other layers turn the input into tokens or ids, which ends its preparation.
         return kind == "Normalization"
-    # The prefix is meant for Keras's layers of augmentation, such as RandomFlip.
-    return kind in _KEEPING_LAYERS or kind.startswith("Random")
+    is_augmentation = kind.startswith("Random") and kind != "RandomFourierFeatures"
+    return kind in _KEEPING_LAYERS or is_augmentation
 
 
 def _describe_by_layers(model: Layer, key: str) -> str | None:

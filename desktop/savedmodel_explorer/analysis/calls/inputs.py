@@ -28,6 +28,7 @@ from savedmodel_explorer.base.text import counted, listed, natural_key, shape_te
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, object_array
+from savedmodel_explorer.locating.folder_search import GRAPH_FILES
 from savedmodel_explorer.schema import dtypes
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff")
@@ -78,7 +79,9 @@ def load_array(source: str) -> Array:
 def is_input_path(path: str) -> bool:
     """Say whether a path is of a kind that can be an input, and so is no model."""
     if os.path.isdir(path):
-        return any(name.lower().endswith(IMAGE_SUFFIXES) for name in files.names_in(Path(path)))
+        names = files.names_in(Path(path))
+        is_export = any(name in GRAPH_FILES for name in names)
+        return not is_export and any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
     return path.lower().endswith(SUFFIXES)
 
 

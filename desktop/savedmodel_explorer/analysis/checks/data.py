@@ -1,5 +1,6 @@
 """Verify every checksum, and look for NaN and Inf, in one read."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -227,7 +228,8 @@ def values(context: Context) -> Iterator[Finding]:
     skipped = 0
     huge: set[str] = set()
     failed: list[ShardTensor] = []
-    non_finite: dict[str, Evidence] = {}
+    nan_counts: Counter[str] = Counter()
+    inf_counts: Counter[str] = Counter()
     unreadable: list[ExplorerError] = []
     sound = _find_sound_pieces(pieces)
     for piece in pieces:
@@ -250,9 +252,14 @@ def values(context: Context) -> Iterator[Finding]:
         if absurd:
             huge.add(piece.key)
         if nan or inf:
-            name = key_name(context.document, piece.key)
-            text = f"{name}: {nan:,} NaN and {inf:,} Inf in {counted(piece.size, 'value')}"
-            non_finite[name] = Evidence(text, TensorRef(piece.key))
+            # The slices of a partitioned variable share its key.
+            nan_counts[piece.key] += nan
+            inf_counts[piece.key] += inf
+    non_finite: dict[str, Evidence] = {}
+    for key, nan in nan_counts.items():
+        name, size = key_name(context.document, key), counted(tensors[key].size, "value")
+        text = f"{name}: {nan:,} NaN and {inf_counts[key]:,} Inf in {size}"
+        non_finite[name] = Evidence(text, TensorRef(key))
     if skipped:
         context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
     # A corrupt index has been reported, and would be the cause of these errors.

@@ -143,10 +143,11 @@ def shards(context: Context) -> Iterator[Finding]:
         if code == Code.SHARD_MISSING:
             verb = "is" if len(paths) == 1 else "are"
             finding.message = f"{listed(path.name for path in paths)} {verb} missing, so {cost}."
+        elif code == Code.SHARD_TRUNCATED and len(paths) > 1:
+            finding.message = f"{listed(path.name for path in paths)} are cut short, so {cost}."
         elif code == Code.SHARD_TRUNCATED and (stamp := files.stamp_of(paths[0])):
             sizes = f"{stamp.size:,} of {needed_bytes.get(paths[0], 0):,} bytes"
-            names = listed(path.name for path in paths)
-            finding.message = f"{names} is cut short ({sizes}), so {cost}."
+            finding.message = f"{paths[0].name} is cut short ({sizes}), so {cost}."
         yield finding
     if tensors.links:
         message = f"{listed(tensors.links)} is an HDF5 link, which is not followed."

@@ -22,8 +22,8 @@ def _tflite_call(document: Document) -> str:
         source = "tf.lite.TFLiteConverter.from_saved_model('exported')"
     elif not document.is_saved_model and (flow := main_flow(document)):
         # TFLite knows an op's first output by the name of the op, and refuses the ending ":0".
-        inputs = [op_output.op.name for op_output in flow.entry.inputs.values()]
-        outputs = [op_output.op.name for op_output in flow.entry.outputs.values()]
+        inputs = [op_output.name.removesuffix(":0") for op_output in flow.entry.inputs.values()]
+        outputs = [op_output.name.removesuffix(":0") for op_output in flow.entry.outputs.values()]
         arguments = ", ".join(map(repr, (path, inputs, outputs)))
         source = f"tf.compat.v1.lite.TFLiteConverter.from_frozen_graph({arguments})"
     else:

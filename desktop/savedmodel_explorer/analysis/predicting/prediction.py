@@ -33,7 +33,7 @@ class Source(NamedTuple):
     @staticmethod
     def of(document: Document) -> Source:
         """Return the location and tags that open the same document again."""
-        return Source(document.location, document.tags or None)
+        return Source(document.location, document.tags if document.meta else None)
 
 
 @dataclass

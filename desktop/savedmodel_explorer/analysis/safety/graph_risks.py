@@ -14,7 +14,7 @@ from savedmodel_explorer.analysis.safety.op_effects import (
 )
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
 from savedmodel_explorer.analysis.safety.timing import RESTORE, Route, Routes
-from savedmodel_explorer.base.text import shorten
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.locating.guard import outside_target
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.paths import PathOrigin, Paths, PathSource
@@ -105,6 +105,9 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
         for origin in origins
         if not _is_harmless(effect, origin) and not _is_own_saver(op, route, origin)
     ]
+    # Remote paths go first, so that no number of local ones can hide the use of the network.
+    if len(risky) > _MOST_TARGETS:
+        risky.sort(key=lambda origin: not is_remote(origin.text))
     for origin in risky[:_MOST_TARGETS]:
         message = (
             f"{op.kind} {_VERBS[effect.kind]} {shorten(_describe_target(origin, effect.kind))}."
@@ -119,6 +122,9 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
         if effect.kind != RiskKind.NETWORK and is_remote(origin.text):
             message = f"{op.kind} leaves this machine for {shorten(origin.text)}."
             yield replace(risk, kind=RiskKind.NETWORK, message=message)
+    if unlisted := risky[_MOST_TARGETS:]:
+        message = f"{op.kind} also {_VERBS[effect.kind]} {counted(len(unlisted), 'other target')}."
+        yield Risk(effect.kind, route.when, route.to(op), message, None, op.ref)
 
 
 def file_risks(document: Document) -> Iterator[Risk]:

@@ -105,7 +105,8 @@ def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> No
     """
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
-        raise wrong_call(f"{path.name} names no export format", "End it in .npy, .npz or .csv.")
+        fix = f"End it in .npy, .npz, .csv or {SAFETENSORS}."
+        raise wrong_call(f"{path.name} names no export format", fix)
     if suffix != ".npz" and len(tensors) != 1:
         raise wrong_call(f"A {suffix} file holds one tensor", "Pick one key, or export to .npz.")
     for tensor in tensors:

@@ -111,7 +111,7 @@ def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
             # The top group's path is "", which leaves the prefix with its closing slash.
             keras.groups.setdefault(moved.rstrip("/"), attributes)
         keras.tensors += part.tensors
-        keras.links |= part.links
+        keras.links |= {prefix + path: target for path, target in part.links.items()}
 
 
 def read_preset(keras: KerasFile, folder: Path) -> None:

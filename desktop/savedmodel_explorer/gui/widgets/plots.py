@@ -106,8 +106,7 @@ class Plot(QWidget):
             self._plot.getAxis(side).length = None
         self._plot.setAspectLocked(False)
         self._plot.getAxis("bottom").whole_numbers = heatmap
-        # "count" is the title that `show_histogram` gives to an axis that is not logarithmic.
-        self._plot.getAxis("left").whole_numbers = heatmap or up == "count"
+        self._plot.getAxis("left").whole_numbers = heatmap
         self._plot.getAxis("bottom").setTicks(None)
         self._plot.setLabels(bottom=across, left=up)
         self._scale.setVisible(heatmap)
@@ -164,6 +163,7 @@ class Plot(QWidget):
     def show_histogram(self, counts: Array, edges: Array, is_logarithmic: bool = False) -> None:
         """Draw a bar for each count, between its two edges."""
         self._reset("value", "log10 of 1 + count" if is_logarithmic else "count")
+        self._plot.getAxis("left").whole_numbers = not is_logarithmic
         counts = np.log10(1 + counts) if is_logarithmic else counts
         edges = _drawable(edges)
         outline = self.palette().base().color()

@@ -4,6 +4,7 @@ import base64
 import itertools
 import math
 import re
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, Literal
@@ -233,6 +234,10 @@ def _code_points(x: Value, *, input_encoding: Literal["UTF-8", "utf-8", "UTF8"])
 
 @kernel("UnicodeEncode")
 def _from_code_points(points: Value, splits: Value, *, output_encoding: Literal["UTF-8"]) -> Value:
+    # By default, TensorFlow replaces a surrogate or a number that is no code point.
+    is_surrogate = (points >= 0xD800) & (points <= 0xDFFF)
+    is_invalid = is_surrogate | (points < 0) | (points > sys.maxunicode)
+    points = np.where(is_invalid, ord("\N{REPLACEMENT CHARACTER}"), points)
     rows = (points[first:last] for first, last in itertools.pairwise(splits))
     return object_array(["".join(map(chr, row)).encode() for row in rows])
 

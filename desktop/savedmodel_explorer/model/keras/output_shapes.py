@@ -477,7 +477,7 @@ def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     elif width is None:
         name = "max_tokens" if settings.get("pad_to_max_tokens") else "vocabulary_size"
         width = settings.get(name)
-    # A stored width of 0 counts as unknown.
+    # No layer gives an output without columns, so a stored width of 0 tells nothing.
     width = width or None
     if mode != "one_hot":
         # Keras reads a vector as one example, so the batch axis is lost. That is left unknown.

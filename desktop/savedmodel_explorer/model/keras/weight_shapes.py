@@ -105,13 +105,18 @@ def _attention(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> di
     return needed
 
 
+def _sizes_by_letter(term: str, shape: Shape) -> dict[str, Size]:
+    """Pair the letters of one side of an equation with a shape's sizes, past any ellipsis."""
+    letters, sizes = term.strip("."), shape or ()
+    if term.endswith("..."):
+        return dict(zip(letters, sizes, strict=False))
+    return dict(zip(reversed(letters), reversed(sizes), strict=False))
+
+
 def _einsum_kernel(layer: LayerConfig, shape: Shape, output: Shape) -> Shape:
     """Give each letter of the kernel the size that it has in the input, or else in the output."""
-    input_letters, kernel_letters, output_letters = (
-        term.strip(".") for term in re.split(",|->", layer.settings["equation"])
-    )
-    sizes = dict(zip(reversed(output_letters), reversed(output or ()), strict=False))
-    sizes |= zip(reversed(input_letters), reversed(shape or ()), strict=False)
+    input_term, kernel_letters, output_term = re.split(",|->", layer.settings["equation"])
+    sizes = _sizes_by_letter(output_term, output) | _sizes_by_letter(input_term, shape)
     return tuple(map(sizes.get, kernel_letters))
 
 
