@@ -37,6 +37,8 @@ def main(window: MainWindow, models: Path) -> None:
     trying.inputs.fields["image"].setText(str(models / "star.png"))
     window.run_command("run")
     save(window, "try")
+    # These labels belong to the first model, and would draw a warning beside the next.
+    (models / "labels.txt").unlink()
     show(window, models / "old.h5", "Overview")
     save(window, "mend")
     show(window, models / "training", "Timeline")

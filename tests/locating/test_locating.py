@@ -230,3 +230,11 @@ def test_a_meta_graph_may_start_with_its_authors_extra_data(tmp_path):
     meta.graph_def.node.add(name="x", op="NoOp")
     (path := tmp_path / "graph").write_bytes(meta.SerializeToString())
     assert locate(path).kind == "meta_graph"
+
+
+def test_a_model_among_the_assets_of_another_opens_by_its_graph_file(tmp_path):
+    outer = shutil.copytree(MADE / "multi-shard", tmp_path / "outer")
+    inner = shutil.copytree(MADE / "debug-info", outer / "assets" / "inner")
+    (outer / "assets" / "words.txt").touch()
+    assert locate(inner).path == locate(inner / "saved_model.pb").path == inner
+    assert locate(outer / "assets" / "words.txt").path == outer

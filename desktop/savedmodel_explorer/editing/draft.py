@@ -122,6 +122,7 @@ class Draft:
 
     def drop_keys(self, keys: Iterable[str]) -> int:
         """Leave stored keys out of the copy, and return the bytes that this saves."""
+        # A dropped key maps to None, and one that no edit has touched is absent.
         not_yet_dropped = [key for key in keys if self.new_keys.get(key, key) is not None]
         self.new_keys |= dict.fromkeys(not_yet_dropped, None)
         return sum(self.bundle[key].nbytes for key in not_yet_dropped)

@@ -255,7 +255,8 @@ class GraphEngine:
             state.assets[key] = path
             known[step] = [object_array([key]).reshape(())]
         for step in jobs.each(self._loading):
-            # A variable is read again, since it may have been assigned in between.
+            # The restore op and the init op may share steps, which run once. A variable is read
+            # again, since it may have been assigned in between.
             if step in known and step.kind != "ReadVariableOp":
                 continue
             try:

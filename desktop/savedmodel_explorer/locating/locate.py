@@ -61,9 +61,12 @@ def _export_around(path: Path) -> Location | None:
     is_prefix = os.path.lexists(f"{path}.index")
     if not (os.path.lexists(path) or is_prefix):
         return None
+    # A graph file, or a folder that has one, is a model of its own, even inside another one.
+    has_graph_file = any(os.path.lexists(path / name) for name in search.GRAPH_FILES)
+    if has_graph_file or path.name in search.GRAPH_FILES:
+        return None
     for part in (path, *path.parents[:_MOST_LEVELS_BELOW_PART]):
-        # A path with a saved_model.pb of its own is a model, even inside another one.
-        if part.name in _PARTS_OF_AN_EXPORT and not os.path.lexists(path / "saved_model.pb"):
+        if part.name in _PARTS_OF_AN_EXPORT:
             export = search.saved_model_in(part.parent, files.names_in(part.parent))
             # A saved_model.pb that holds a bare graph has another kind, and owns no such folders.
             if export and export.kind == ModelKind.SAVED_MODEL:

@@ -54,10 +54,11 @@ def _why_not_rows(call: Call) -> str:
     if flat := [key for key, port in ports if not port.shape or port.encoding != Encoding.DENSE]:
         return f"no first dimension is known for {listed(flat, 2)}"
     sizes = {port.shape[0] for _, port in ports if port.shape}
-    has_no_rows = sizes == {0}  # A server refuses a batch size of 0 in this layout.
+    if sizes == {0}:
+        return "the batch size is 0"
     # Only the parts of a sparse or ragged value have `values`, and their lengths are no batch size.
     has_sparse_or_ragged = any(sample.values for sample in call.inputs)
-    if len(sizes) > 1 or has_no_rows or has_sparse_or_ragged:
+    if len(sizes) > 1 or has_sparse_or_ragged:
         return "the first dimensions differ"
     # A server demands one first dimension of all the outputs, which a single output always meets.
     reach = call.document.reach_of(signature.key) if len(signature.outputs) > 1 else None

@@ -2,7 +2,7 @@
 
 The parts of a box's id are joined by control characters, so that ids do not clash with layer
 names. One NUL comes before a layer's name, and two before a port or the "more" box. The character
-with code 1 comes before a block's number of layers, or an op's position.
+with code 1 comes before a block's number of layers, and code 2 before an op's position.
 """
 
 from collections.abc import Mapping, Sequence
@@ -183,9 +183,10 @@ class LayerDiagram:
             boxes.append(more)
         box_of = {layer.name: box.id for box in boxes for layer in box.layers}
         feeds = _feeds_between_boxes(boxes, box_of)
-        # The path cannot tell this, since an open block has that of the model around it.
+        # The path cannot tell this, since an open block has the path of the model around it.
         is_top = level == box_id(())
         # A feed that carries only a shape has no type, so any other describes its source better.
+        # Those come last, and so are the ones that the dictionary keeps.
         typed_last = sorted(feeds.values(), key=lambda feed: feed.type.shape is not None)
         outside = {feed.source: feed for feed in typed_last if feed.source not in box_of}
         # A plain chain needs no port to show where it starts.
@@ -272,8 +273,11 @@ def _feeds_between_boxes(
         calls = [call for layer in box.layers for call in layer.calls]
         for call in calls:
             for feed in call:
-                if box_of.get(feed.source) != box.id:
-                    feeds[feed.source, box.id] = feed
+                key = feed.source, box.id
+                # A later feed that carries only a shape must not replace one that has a type.
+                adds_nothing = key in feeds and feed.type.shape is None
+                if box_of.get(feed.source) != box.id and not adds_nothing:
+                    feeds[key] = feed
     return feeds
 
 
@@ -282,7 +286,7 @@ def _working_steps(layer: Layer) -> list[Step]:
 
 
 def _ops_diagram(steps: list[Step], level: str) -> Diagram:
-    ids = {step: f"{level}\1{position}" for position, step in enumerate(steps[:_MOST_OPS])}
+    ids = {step: f"{level}\2{position}" for position, step in enumerate(steps[:_MOST_OPS])}
     boxes = [
         Box(box, step.kind, role=family_of_op(step.kind), ref=step.op.ref, tooltip=step.path)
         for step, box in ids.items()

@@ -106,9 +106,9 @@ def _correspondence(
 def rebuild(draft: Draft) -> str | None:
     """Build the new graph, if any edit asked for one, and say what it holds."""
     plan = draft.plan
-    is_bare_graph = not draft.document.is_saved_model
+    is_other_format = not draft.document.is_saved_model
     # A graph that is no SavedModel is written as one frozen file, whatever the edit to it.
-    is_changed_bare_graph = is_bare_graph and draft.changed_model is not None
+    is_changed_bare_graph = is_other_format and draft.changed_model is not None
     if not (plan.freezes or plan.signature or plan.layer or is_changed_bare_graph):
         return None
     document = draft.edited_document()
@@ -118,7 +118,7 @@ def rebuild(draft: Draft) -> str | None:
         flow, layer = _cut(document, flow, plan.layer)
     ports = Ports(document, flow, wanted={})
     flat = FlatGraph(document, flow, ports.inputs)
-    is_file = plan.freezes or is_bare_graph
+    is_file = plan.freezes or is_other_format
     draft.calls = [_correspondence(draft, flat, layer, is_file)]
     if is_file:
         count = freeze(flat)

@@ -342,6 +342,7 @@ class Canvas(QGraphicsView):
             right = other.x + other.width / 2 - here.x - here.width / 2
             down = other.y - here.y
             ahead = right * dx + down * dy
+            # One of dx and dy is 0, so swapping them measures along the other axis.
             aside = right * dy + down * dx
             return ahead + 2 * abs(aside) if ahead > _SAME_POSITION else math.inf
 
