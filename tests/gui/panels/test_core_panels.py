@@ -160,3 +160,9 @@ def test_a_comparison_marks_words_fields_and_shapes(user):
     user.wait()
     assert any("→" in text for _, text in page.picture.canvas.emphasis.flags.values())
     assert 'class="mark"' in page.details._page
+
+
+def test_a_finding_that_opens_by_itself_is_shown_from_its_first_line(user):
+    user.window.resize(1200, 560)
+    bar = user.open(FIXTURES / "faulty/shard-truncated").problems.details.verticalScrollBar()
+    assert bar.maximum() > 0 and bar.value() == 0

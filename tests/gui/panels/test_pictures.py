@@ -87,3 +87,11 @@ def test_an_op_without_a_box_says_so(user):
     page.session.select(ops_by_type(page.document, "serving_default")["Identity"][-1])
     user.wait()
     assert any("has no box" in label.text() for label in panel.findChildren(QLabel))
+
+
+def test_the_minimap_is_not_under_the_scroll_bar(user):
+    user.window.resize(1200, 560)
+    user.open(FIXTURES / "production/k3-custom-blocks-mixed/export")
+    canvas = user.panel("Graph").canvas
+    assert canvas.minimap.isVisible() and canvas.verticalScrollBar().isVisible()
+    assert canvas.minimap.geometry().right() < canvas.viewport().width()

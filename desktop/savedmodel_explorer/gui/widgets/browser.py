@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, Qt, QUrl, Signal
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QTextBrowser
 
 from savedmodel_explorer.base.text import printable_lines
@@ -52,6 +52,12 @@ class Browser(QTextBrowser):
     def _follow(self, address: QUrl) -> None:
         """Emit a link's target. Its address is only a position in the page's list of targets."""
         self.followed.emit(self._links.targets[int(address.path())])
+
+    def showEvent(self, event: QShowEvent) -> None:
+        # Qt scrolls to the cursor now, which hides the first line if the page has no height yet.
+        position = self.verticalScrollBar().value()
+        super().showEvent(event)
+        self.verticalScrollBar().setValue(position)
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)

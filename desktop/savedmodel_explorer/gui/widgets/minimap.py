@@ -1,6 +1,6 @@
 """The minimap shows the whole picture, and where the view is in it."""
 
-from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtCore import QEvent, QObject, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
 from PySide6.QtWidgets import QGraphicsView, QWidget
 
@@ -31,7 +31,14 @@ class Minimap(QWidget):
         for bar in (view.horizontalScrollBar(), view.verticalScrollBar()):
             bar.valueChanged.connect(lambda _: self.update())
             bar.rangeChanged.connect(lambda *_: self._fit_to_view())
+        view.viewport().installEventFilter(self)
         self.hide()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        # A scroll bar appears only after its range has changed, and then takes some of the room.
+        if event.type() == QEvent.Type.Resize:
+            self._fit_to_view()
+        return False
 
     def show_picture(self, picture: Picture) -> None:
         self._picture = picture
