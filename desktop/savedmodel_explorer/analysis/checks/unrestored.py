@@ -21,7 +21,7 @@ _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
 
 def _variables(reach: Reach) -> Iterator[Op]:
     """Yield the variable ops that are reached, at the top level or inside functions."""
-    yield from reach.ops(VARIABLE_OPS.__contains__)
+    return reach.ops(VARIABLE_OPS.__contains__)
 
 
 def _accesses(flows: Flows, served: Reach) -> dict[str, set[str]]:

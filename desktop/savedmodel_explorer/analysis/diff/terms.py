@@ -19,6 +19,7 @@ from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.view import (
     BRANCH_OPS,
     COPYING_OPS,
+    PURE_SCATTERS,
     TABLE_OPS,
     Op,
     OpOutput,
@@ -31,7 +32,6 @@ _WRITES = re.compile(
     r"|(Resource)?(StridedSliceAssign|CountUpTo)|\w*Enqueue\w*|MakeIterator|MergeV2Checkpoints"
 )
 """The ops that change state, or have an effect outside the graph."""
-_PURE_SCATTERS = ("ScatterNd", "ScatterNdNonAliasingAdd")
 _DRAWS = re.compile(r"Random\w+|\w*TruncatedNormal|Multinomial|Placeholder(V2)?|TensorArrayV[23]")
 """The ops of which two give different results even when they look the same."""
 _SAVER_OPS = re.compile(
@@ -96,7 +96,7 @@ def _is_saver(kind: str) -> bool:
 def _has_effect(kind: str) -> bool:
     facts = op_table.facts_of(kind)
     # These scatters match `_WRITES`, but return a new value and change no variable.
-    is_pure = kind.startswith(("TensorScatter", "TensorListScatter")) or kind in _PURE_SCATTERS
+    is_pure = kind.startswith(("TensorScatter", "TensorListScatter")) or kind in PURE_SCATTERS
     # An op without facts is in no stock release, and could do anything.
     return facts is None or (bool(_WRITES.fullmatch(kind)) and not is_pure)
 

@@ -25,7 +25,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.ops.paths import PathSource
 from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE
-from savedmodel_explorer.model.ops.view import Op
+from savedmodel_explorer.model.ops.view import CALL_OPS, Op
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import newest_keras
@@ -46,11 +46,9 @@ def _failure(findings: Iterable[Finding], loader: Stops = Stops.EVERY_LOADER) ->
 
 def _is_called_outright(op: Op) -> bool:
     """Say whether an op is at the top level, or only plain calls lead to it from there."""
-    while caller := op.frame.caller:
-        if caller.kind not in ("PartitionedCall", "StatefulPartitionedCall"):
-            return False
-        op = caller
-    return op.is_top_level
+    calls = op.calls
+    outermost = calls[0] if calls else op
+    return outermost.is_top_level and all(call.kind in CALL_OPS for call in calls)
 
 
 def _with_libraries(document: Document, loading: Loading, in_session: bool = False) -> Loading:

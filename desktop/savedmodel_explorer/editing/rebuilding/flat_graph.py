@@ -15,7 +15,7 @@ from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
 from savedmodel_explorer.model.ops.origins import ambiguous_variables, resource_name
-from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op
+from savedmodel_explorer.model.ops.view import PURE_SCATTERS, TABLE_OPS, VARIABLE_OPS, Op
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.walks import breadth_first
 from savedmodel_explorer.schema import dtypes, messages
@@ -26,8 +26,6 @@ _WRITES = re.compile(
     r"|LookupTable(Insert|Remove)"
 )
 """Matches the start of each kind of op that changes a variable or a table."""
-_PURE_SCATTERS = ("ScatterNd", "ScatterNdNonAliasingAdd")
-"""These match `_WRITES`, but make a new tensor and change no variable."""
 _STALE_ATTRIBUTES = (
     "_class",
     "_output_shapes",
@@ -41,7 +39,7 @@ _DIGEST_LENGTH = 16
 
 def writes(step: Step) -> bool:
     """Say whether a step changes a variable or a table."""
-    return bool(_WRITES.match(step.kind)) and step.kind not in _PURE_SCATTERS
+    return bool(_WRITES.match(step.kind)) and step.kind not in PURE_SCATTERS
 
 
 class FlatGraph:

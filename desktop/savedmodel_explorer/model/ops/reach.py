@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.ops.body import Body, Link
-from savedmodel_explorer.model.ops.view import Op, OpsView
+from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, Op, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
 
 _NO_OUTPUT = -1
@@ -24,7 +24,7 @@ def _control_link(body: Body, source: int) -> Link:
 
     TensorFlow allows this only for a placeholder. Any other op gets a link that is never fed.
     """
-    is_placeholder = body.kinds[source] in ("Placeholder", "PlaceholderV2")
+    is_placeholder = body.kinds[source] in PLACEHOLDER_OPS
     return source, 0 if is_placeholder else _NO_OUTPUT
 
 

@@ -19,6 +19,8 @@ BRANCH_OPS = ("If", "StatelessIf", "Case", "StatelessCase")
 LOOP_OPS = ("While", "StatelessWhile")
 VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
+PURE_SCATTERS = ("ScatterNd", "ScatterNdNonAliasingAdd")
+"""These are named like the ops that write to a variable, but make a new tensor."""
 TABLE_OPS = re.compile(r"(Anonymous)?(Mutable)?(Dense)?HashTable(OfTensors)?(V2)?")
 """Matches the kinds of op that make a lookup table."""
 COPYING_OPS = frozenset(
